@@ -1,0 +1,33 @@
+"""minicl: continual learning with hand-written backprop, on NumPy and CuPy."""
+
+from minicl.backend import array_module, select_backend, to_host
+from minicl.continual import Hook, Result, Task, rotated
+from minicl.data import Dataset, load_dataset
+from minicl.errors import DivergenceError, InputError
+from minicl.nn import SGD, Adam, Model, check_gradients, load_model, mlp, save_model
+from minicl.training import train_continually, train_jointly
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "SGD",
+    "Adam",
+    "Dataset",
+    "DivergenceError",
+    "Hook",
+    "InputError",
+    "Model",
+    "Result",
+    "Task",
+    "array_module",
+    "check_gradients",
+    "load_dataset",
+    "load_model",
+    "mlp",
+    "rotated",
+    "save_model",
+    "select_backend",
+    "to_host",
+    "train_continually",
+    "train_jointly",
+]

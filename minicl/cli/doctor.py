@@ -1,0 +1,27 @@
+"""Report the back end, device, BLAS and data folder that minicl would use."""
+
+import argparse
+
+from minicl.backend import gpu_problem, select_backend
+from minicl.data import data_folder
+from minicl.experiments.record import environment
+from minicl.machine import available_memory
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--data-dir", metavar="DIR", help="default: $MINICL_DATA, or your cache")
+
+
+def main(args: argparse.Namespace) -> None:
+    xp = select_backend("auto")
+    found = environment(xp)
+    facts = {
+        "versions": ", ".join(f"{name} {number}" for name, number in found["versions"].items()),
+        "back end": xp.__name__,
+        "device": f"{found['device']}, {available_memory(xp) / 1e9:.1f} GB available",
+        "GPU": gpu_problem() or "working",
+        "BLAS": f"{found['blas']}, {found['blas_threads'] or 'an unknown number of'} threads",
+        "data folder": f"{data_folder(args.data_dir)} (MNIST is built in)",
+    }
+    for name, fact in facts.items():
+        print(f"{name:<12} {fact}")

@@ -1,0 +1,74 @@
+"""Train on a sequence of tasks, for every combination of widths, depths, alphas and seeds."""
+
+import argparse
+from dataclasses import fields
+from typing import Any
+
+from minicl.backend import BACKENDS, select_backend
+from minicl.experiments import Config, ResultFolder, sweep
+from minicl.experiments.config import CHOICES
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    def setting(group: Any, name: str, help: str, **options: Any) -> None:
+        """An option that sets the field of `Config` with the same name."""
+        default = getattr(Config, name)
+        if name in CHOICES:
+            options |= {"choices": CHOICES[name], "type": str.lower}
+        shown = "" if default is None or default is False else f" (default: {default})"
+        group.add_argument(
+            f"--{name.replace('_', '-')}", default=default, help=help + shown, **options
+        )
+
+    data = parser.add_argument_group("tasks")
+    setting(data, "dataset", "the dataset", metavar="NAME")
+    setting(data, "scenario", "how tasks are made from it")
+    setting(data, "setting", "all tasks have the same classes")
+    setting(data, "tasks", "how many; each is turned 22.5 degrees further", type=int, metavar="N")
+    setting(data, "train_size", "training examples per task (default: all)", type=int, metavar="N")
+
+    model = parser.add_argument_group("network")
+    axes: list[tuple[str, type, list[Any], str]] = [
+        ("widths", int, [32, 128, 512], "units in each hidden layer"),
+        ("depths", int, [1], "numbers of hidden layers"),
+        ("alphas", float, [1.0], "shares of each hidden layer's rows that a task uses"),
+        ("seeds", int, [0], "seeds of the weights, masks and batch order"),
+    ]
+    for name, kind, default, meaning in axes:
+        text = f"{meaning} (default: {' '.join(map(str, default))})"
+        model.add_argument(
+            f"--{name}", type=kind, nargs="+", default=default, metavar=name[0].upper(), help=text
+        )
+    setting(model, "exact_masks", "exactly alpha * width active rows", action="store_true")
+    setting(model, "heads", "output layers")
+    setting(model, "input_layers", "input layers")
+    setting(model, "activation", "after each hidden layer")
+    model.add_argument("--no-bias", dest="bias", action="store_false", help="leave out all biases")
+
+    training = parser.add_argument_group("training")
+    setting(training, "optimizer", "the update rule")
+    setting(training, "lr", "learning rate (default: 0.01, or 0.001 for Adam)", type=float)
+    setting(training, "momentum", "for SGD", type=float, metavar="M")
+    setting(training, "weight_decay", "L2 penalty", type=float, metavar="L")
+    setting(training, "epochs", "per task", type=int, metavar="N")
+    setting(training, "batch_size", "examples per step", type=int, metavar="N")
+    setting(training, "strategy", "what is done against forgetting")
+    setting(training, "joint", "also train on all tasks at once, for JA", action="store_true")
+
+    running = parser.add_argument_group("running")
+    running.add_argument(
+        "--backend", choices=BACKENDS, type=str.lower, default="auto", help="default: auto"
+    )
+    running.add_argument("--no-fallback", action="store_true", help="make a missing GPU an error")
+    running.add_argument("--out", metavar="DIR", help="default: a new folder under runs/")
+
+
+def main(args: argparse.Namespace) -> None:
+    settings = {
+        field.name: getattr(args, field.name) for field in fields(Config) if field.name in args
+    }
+    configs = Config(**settings).grid(args.widths, args.depths, args.alphas, args.seeds)
+    xp = select_backend(args.backend, fallback=not args.no_fallback)
+    folder = ResultFolder(args.out)
+    sweep(configs, folder, xp)
+    print(folder.report())

@@ -1,0 +1,114 @@
+"""The training loop: learn the tasks one after another, and test on all of them after each."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from tqdm import tqdm
+
+from minicl.backend import Array, array_module
+from minicl.continual.evaluation import check_fit, evaluate, placement
+from minicl.continual.result import Result
+from minicl.continual.scenarios import Task
+from minicl.errors import DivergenceError, require_count
+from minicl.nn import Layer, Model, Optimizer, cross_entropy
+from minicl.seeding import random_stream
+
+EpochRoutine: TypeAlias = Callable[[Layer, Optimizer, Array, Array, Array, int], Array]
+
+DIVERGED = 1000.0  # a mean loss this high gives the right class a probability of e⁻¹⁰⁰⁰
+
+
+def reference_epoch(
+    network: Layer, optimizer: Optimizer, x: Array, y: Array, order: Array, batch_size: int
+) -> Array:
+    """One step per batch, taking the examples in `order`. Returns their mean loss."""
+    params = network.parameters()
+    total = array_module(x).zeros((), dtype=x.dtype)
+    for start in range(0, len(order), batch_size):
+        batch = order[start : start + batch_size]
+        logits, cache = network.forward(x[batch])
+        loss, dlogits = cross_entropy(logits, y[batch])
+        optimizer.step(params, network.param_grads(dlogits, cache))
+        total += loss * len(batch)
+    mean: Array = total / len(order)
+    return mean
+
+
+class Hook:
+    """Something that plugs into the loop. Override the moments that you care about."""
+
+    def before_task(self, model: Model, task: int) -> None:
+        """Called just before task number `task` is learned."""
+
+    def after_task(self, model: Model, result: Result) -> None:
+        """Called once a task is learned and its row has been added to `result.accuracy`."""
+
+
+@dataclass
+class Trainer:
+    """How to train. `run_epoch` may be any routine that computes what `reference_epoch` does."""
+
+    optimizer: Optimizer
+    epochs: int = 5
+    batch_size: int = 32
+    seed: int = 0  # of the batch order
+    run_epoch: EpochRoutine = reference_epoch
+    progress: bool = True
+
+    def __post_init__(self) -> None:
+        require_count("epochs", self.epochs)
+        require_count("batch size", self.batch_size)
+
+    def learn(
+        self,
+        model: Model,
+        tasks: Sequence[Task],
+        hooks: Sequence[Hook] = (),
+        resume: Result | None = None,
+    ) -> Result:
+        """Train `model` on each task in turn; with `resume`, on those that it has no row for."""
+        check_fit(model, tasks)
+        xp, dtype = placement(model)
+        result = resume or Result(
+            [task.name for task in tasks], xp.__name__, evaluate(model, tasks)
+        )
+        for t in range(len(result.accuracy), len(tasks)):
+            for hook in hooks:
+                hook.before_task(model, t)
+            rng = random_stream(self.seed, "batch order", t)
+            label = f"task {t + 1}/{len(tasks)} ({tasks[t].name})"
+            with model.training(t) as network:
+                result.train_seconds += self.fit(
+                    network, *tasks[t].train_data(xp, dtype), rng, label
+                )
+            result.accuracy.append(evaluate(model, tasks))
+            for hook in hooks:
+                hook.after_task(model, result)
+        return result
+
+    def fit(
+        self, network: Layer, x: Array, y: Array, rng: np.random.Generator, label: str
+    ) -> float:
+        """Train on one set of examples, and return the seconds that it took."""
+        self.optimizer.reset()  # momentum gathered on another task points the wrong way
+        start = time.perf_counter()
+        with tqdm(
+            range(self.epochs), label, leave=False, unit="epoch", disable=not self.progress
+        ) as bar:
+            for epoch in bar:
+                order = array_module(x).asarray(rng.permutation(len(x)))
+                with np.errstate(all="ignore"):  # an overflow shows in the loss, checked below
+                    # float() is the only point in an epoch at which the host waits for a GPU.
+                    loss = float(
+                        self.run_epoch(network, self.optimizer, x, y, order, self.batch_size)
+                    )
+                if not loss < DIVERGED:  # written so that NaN counts too
+                    raise DivergenceError(
+                        f"the loss diverged to {loss:.3g} in epoch {epoch + 1} of {label}; try a "
+                        f"lower learning rate than {self.optimizer.lr:g}"
+                    )
+                bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+        return time.perf_counter() - start

@@ -1,0 +1,49 @@
+"""What one pass through a sequence of tasks measured."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from minicl.continual.metrics import average_accuracy, average_forgetting, learning_accuracy
+from minicl.plotting import accuracy_heat_map, new_figure, save_or_show
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+@dataclass
+class Result:
+    """Accuracies are fractions. `accuracy[i][j]` is on task j, after training on task i."""
+
+    tasks: list[str]
+    backend: str
+    initial_accuracy: list[float]  # before any training
+    accuracy: list[list[float]] = field(default_factory=list)
+    train_seconds: float = 0.0  # batching and steps; not loading, rotating or evaluating
+    joint_accuracy: float | None = None  # JA, which takes a run of its own: see `train_jointly`
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """AA, AF and LA over the tasks learned so far, and JA if it was measured."""
+        R = [row[: len(self.accuracy)] for row in self.accuracy]
+        found = {"AA": average_accuracy(R), "AF": average_forgetting(R), "LA": learning_accuracy(R)}
+        return found if self.joint_accuracy is None else found | {"JA": self.joint_accuracy}
+
+    def __str__(self) -> str:
+        labels = ["tested on", "untrained", *(f"after {name}" for name in self.tasks)]
+        rows = [[f"{100 * a:.1f}" for a in row] for row in [self.initial_accuracy, *self.accuracy]]
+        left, cell = max(map(len, labels)), max(7, 2 + max(map(len, self.tasks)))
+        lines = [
+            label.ljust(left) + "".join(text.rjust(cell) for text in row)
+            for label, row in zip(labels, [self.tasks, *rows], strict=False)
+        ]
+        summary = "   ".join(f"{name} {100 * value:.1f}%" for name, value in self.metrics.items())
+        return "\n".join([*lines, summary])
+
+    def plot(self, path: str | Path | None = None) -> Figure:
+        """Draw the accuracy matrix: on the screen, or into the file `path`."""
+        figure, (axes,) = new_figure(on_screen=path is None)
+        accuracy_heat_map(axes, self.accuracy, self.tasks, "Test accuracy (%)")
+        return save_or_show(figure, path)

@@ -1,0 +1,65 @@
+"""A labelled dataset, held as compactly as it came: images stay bytes until a task needs them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from minicl.backend import Array
+from minicl.errors import require, require_count
+from minicl.seeding import random_stream
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Training and test examples.
+
+    `x` is (N, features), (N, height, width) or (N, height, width, channels). Bytes are pixels,
+    and a network sees them divided by 255; other types are left unscaled. If `mean` and `std`
+    are given, one of each per channel, the network sees (x - mean) / std.
+    `y` is (N,), with integers from 0 to `classes` - 1.
+    """
+
+    x_train: Array
+    y_train: Array
+    x_test: Array
+    y_test: Array
+    name: str = "data"
+    mean: tuple[float, ...] | None = None
+    std: tuple[float, ...] | None = None
+    classes: int = 0  # counted from the labels, unless given
+
+    def __post_init__(self) -> None:
+        for part, x, y in [
+            ("training", self.x_train, self.y_train),
+            ("test", self.x_test, self.y_test),
+        ]:
+            where = f"the {part} set of {self.name}"
+            require(x.ndim >= 2 and x.size > 0, f"{where} has shape {x.shape}, not (N, ...)")
+            require(y.shape == x.shape[:1], f"{where} has {len(x)} examples but labels {y.shape}")
+            require(y.dtype.kind in "iu" and y.min() >= 0, f"{where} needs labels 0, 1, 2, ...")
+            require(np.isfinite([x.min(), x.max()]).all(), f"{where} contains NaN or infinity")
+        shapes = self.x_train.shape[1:], self.x_test.shape[1:]
+        require(shapes[0] == shapes[1], f"{self.name}'s training and test shapes differ: {shapes}")
+        seen = int(max(self.y_train.max(), self.y_test.max())) + 1
+        object.__setattr__(self, "classes", max(self.classes, seen))
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one example."""
+        return tuple(self.x_train.shape[1:])
+
+    def subset(self, train_size: int | None) -> Dataset:
+        """A random `train_size` of the training examples (None: all), the same ones every time."""
+        if train_size is None:
+            return self
+        require_count(f"the training size for {self.name}", train_size, most=len(self.x_train))
+        keep = np.sort(random_stream(0, "subset").permutation(len(self.x_train))[:train_size])
+        return replace(self, x_train=self.x_train[keep], y_train=self.y_train[keep])
+
+    def __repr__(self) -> str:
+        return (
+            f"Dataset({self.name!r}: {len(self.x_train):,} training and {len(self.x_test):,} test "
+            f"examples of shape {self.shape}, {self.classes} classes)"
+        )

@@ -1,0 +1,27 @@
+"""Image transforms, for whole arrays of images on either back end."""
+
+import math
+
+import numpy as np
+from PIL import Image
+
+from minicl.backend import Array, array_module
+from minicl.errors import require
+
+
+def rotate(images: Array, degrees: float) -> Array:
+    """Turn (N, height, width) or (N, height, width, channels) images counter-clockwise.
+
+    Each pixel takes the value of its nearest neighbour, or 0 if that lies outside the image.
+    A rotation only moves pixels, and moves them alike in every image. So one picture is rotated,
+    whose pixels are their own numbers, and that says where each pixel of each image comes from.
+    """
+    require(math.isfinite(degrees), f"an angle must be a finite number, not {degrees}")
+    xp = array_module(images)
+    n, height, width = images.shape[:3]
+    numbers = np.arange(1, height * width + 1, dtype=np.int32).reshape(height, width)
+    source = xp.asarray(np.array(Image.fromarray(numbers).rotate(degrees)).ravel())  # 0: outside
+    pixels = images.reshape(n, height * width, -1)
+    turned: Array = pixels.take(xp.maximum(source - 1, 0), axis=1)
+    turned *= (source > 0)[:, None]
+    return turned.reshape(images.shape)

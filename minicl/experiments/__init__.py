@@ -1,0 +1,10 @@
+"""Experiments: configurations, sweeps over them, result files, and the paper's figures."""
+
+from minicl.experiments.config import Config
+from minicl.experiments.folder import ResultFolder
+from minicl.experiments.memory import check_memory
+from minicl.experiments.record import Run
+from minicl.experiments.script import plain_errors
+from minicl.experiments.sweep import sweep
+
+__all__ = ["Config", "ResultFolder", "Run", "check_memory", "plain_errors", "sweep"]

@@ -1,0 +1,127 @@
+"""Everything that decides the result of one run. The defaults are the width paper's protocol."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from minicl.continual import Task, rotated
+from minicl.data import Dataset
+from minicl.errors import require, require_choice, require_count
+from minicl.nn import SGD, Adam, Model, Optimizer, RowMasks, mlp
+from minicl.nn.activations import ACTIVATIONS
+
+CHOICES = {
+    "scenario": ("rotated",),
+    "setting": ("domain",),
+    "heads": ("shared", "per-task"),
+    "input_layers": ("shared", "per-task"),
+    "activation": tuple(ACTIVATIONS),
+    "optimizer": ("sgd", "adam"),
+    "strategy": ("naive",),
+}
+DEFAULT_RATES = {"sgd": 0.01, "adam": 0.001}
+LIMITS = {"tasks": 1000, "depth": 1000, "width": 2**24, "epochs": 10**6, "batch_size": 2**24}
+GRID = ("width", "depth", "alpha", "seed")  # what a sweep varies
+DEGREES_PER_TASK = 22.5
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    dataset: str = "mnist"
+    scenario: str = "rotated"
+    setting: str = "domain"
+    tasks: int = 5
+    train_size: int | None = None  # per task; None for all
+
+    width: int = 32
+    depth: int = 1
+    alpha: float = 1.0
+    exact_masks: bool = False
+    heads: str = "shared"
+    input_layers: str = "shared"
+    activation: str = "relu"
+    bias: bool = True
+
+    optimizer: str = "sgd"
+    lr: float | None = None  # None for the optimiser's usual rate
+    momentum: float = 0.0
+    weight_decay: float = 0.0
+    epochs: int = 5
+    batch_size: int = 32
+    strategy: str = "naive"
+    seed: int = 0
+
+    joint: bool = field(default=False, compare=False)  # measuring JA too changes no other result
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            require_choice(name, getattr(self, name), choices)
+        for name, most in LIMITS.items():
+            require_count(name, getattr(self, name), most=most)
+        require_count("seed", self.seed, least=0)
+        RowMasks(self.alpha).nominal_rows(self.width)
+        require(
+            self.optimizer == "sgd" or not self.momentum, "momentum is for SGD; Adam has its own"
+        )
+        if self.lr is None:
+            object.__setattr__(self, "lr", DEFAULT_RATES[self.optimizer])
+        self.make_optimizer()  # which checks its own settings
+
+    def make_tasks(self, dataset: Dataset) -> list[Task]:
+        angles = [DEGREES_PER_TASK * t for t in range(self.tasks)]
+        return rotated(dataset.subset(self.train_size), angles)
+
+    def make_model(self, tasks: Sequence[Task]) -> Model:
+        inputs, classes = [task.inputs for task in tasks], [task.classes for task in tasks]
+        return mlp(
+            inputs if self.input_layers == "per-task" else inputs[0],
+            self.width,
+            self.depth,
+            classes if self.heads == "per-task" else max(classes),
+            self.seed,
+            activation=self.activation,
+            bias=self.bias,
+            alpha=self.alpha,
+            exact_masks=self.exact_masks,
+        )
+
+    def make_optimizer(self) -> Optimizer:
+        assert self.lr is not None
+        if self.optimizer == "adam":
+            return Adam(self.lr, weight_decay=self.weight_decay)
+        return SGD(self.lr, self.momentum, self.weight_decay)
+
+    def grid(
+        self,
+        widths: Sequence[int] = (),
+        depths: Sequence[int] = (),
+        alphas: Sequence[float] = (),
+        seeds: Sequence[int] = (),
+    ) -> list[Config]:
+        """This configuration with every combination of the given values, each once."""
+        combinations = itertools.product(
+            depths or [self.depth],
+            alphas or [self.alpha],
+            widths or [self.width],
+            seeds or [self.seed],
+        )
+        return [
+            replace(self, depth=depth, alpha=float(alpha), width=width, seed=seed)
+            for depth, alpha, width, seed in dict.fromkeys(combinations)
+        ]
+
+    def protocol(self) -> dict[str, Any]:
+        """The settings that all runs of a sweep have in common."""
+        return {k: v for k, v in asdict(self).items() if k not in (*GRID, "joint")}
+
+    def __str__(self) -> str:
+        return ", ".join(f"{name} {getattr(self, name)}" for name in GRID)
+
+
+def differing(configs: Sequence[Config]) -> list[str]:
+    """The names of the settings that vary among `configs`, other than the seed."""
+    names = [*configs[0].protocol(), "depth", "alpha", "width"]
+    return [name for name in names if len({getattr(config, name) for config in configs}) > 1]

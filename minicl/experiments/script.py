@@ -1,0 +1,31 @@
+"""How the command and the examples end when something goes wrong."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from minicl.errors import InputError
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """Show warnings and bad input as one line each, with no traceback. Bad input exits with 2."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: print(
+            f"warning: {message}", file=sys.stderr
+        )
+        try:
+            yield
+        except (InputError, OSError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            raise SystemExit(2) from None
+        except MemoryError as error:
+            print(f"error: out of memory ({error}); try a smaller network", file=sys.stderr)
+            raise SystemExit(2) from None
+        except KeyboardInterrupt:
+            print(
+                "\nInterrupted. Finished runs are saved; give the same --out to continue.",
+                file=sys.stderr,
+            )
+            raise SystemExit(130) from None

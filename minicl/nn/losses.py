@@ -1,0 +1,38 @@
+"""Losses. Backprop starts here, so each returns its gradient along with its value.
+
+The value is a 0-d array, not a float: making it a float would force a GPU to stop and report.
+"""
+
+from minicl.backend import Array, array_module
+from minicl.errors import InputError
+
+
+def log_softmax(logits: Array) -> Array:
+    """log p, where p = exp(z) / Σ exp(z) along each row. (N, K) -> (N, K)"""
+    xp = array_module(logits)
+    z = logits - logits.max(axis=1, keepdims=True)  # p is unchanged, and exp cannot overflow
+    log_p: Array = z - xp.log(xp.exp(z).sum(axis=1, keepdims=True))
+    return log_p
+
+
+def cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
+    """loss = mean of -log p[label], and dlogits = (p - onehot(label)) / N.
+
+    `logits` is (N, K), and `labels` is (N,) with integers from 0 to K - 1.
+    """
+    xp = array_module(logits)
+    n, classes = logits.shape
+    if labels.shape != (n,):
+        raise InputError(f"labels must have shape ({n},), one per example, not {labels.shape}")
+    log_p = log_softmax(logits)
+    onehot = labels[:, None] == xp.arange(classes)  # (N, K)
+    loss = -log_p[xp.arange(n), labels].sum() / n
+    return loss, (xp.exp(log_p) - onehot) / n
+
+
+def mean_squared_error(y: Array, target: Array) -> tuple[Array, Array]:
+    """loss = mean over all elements of (y - target)², and dy = 2 (y - target) / elements."""
+    if y.shape != target.shape:  # broadcasting (N, 1) against (N,) would pass unnoticed
+        raise InputError(f"the target must have the output's shape {y.shape}, not {target.shape}")
+    error = y - target
+    return (error * error).mean(), 2 * error / error.size

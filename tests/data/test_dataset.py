@@ -1,0 +1,50 @@
+import hashlib
+import struct
+
+import numpy as np
+import pytest
+
+from minicl import Dataset, InputError, Task
+
+
+def test_the_bundled_mnist_is_the_published_one(mnist):
+    def md5(array):
+        header = struct.pack(f">{1 + array.ndim}I", 0x800 + array.ndim, *array.shape)
+        return hashlib.md5(header + array.astype(np.uint8).tobytes()).hexdigest()
+
+    assert [md5(a) for a in (mnist.x_train, mnist.y_train, mnist.x_test, mnist.y_test)] == [
+        "6bbc9ace898e44ae57da46a324031adb",
+        "a25bea736e30d166cdddb491f175f624",
+        "2646ac647ad5339dbf082846283269ea",
+        "27ae3e4e09519cfbb04c329615203637",
+    ]
+
+
+def test_a_subset_of_sorted_data_has_every_class_and_keeps_its_labels():
+    y = np.repeat(np.arange(4), 100)
+    subset = Dataset(y[:, None] * 1.0, y, y[:, None] * 1.0, y).subset(40)
+    assert len(subset.y_train) == 40
+    assert set(subset.y_train) == {0, 1, 2, 3}
+    np.testing.assert_array_equal(subset.x_train[:, 0], subset.y_train)
+
+
+def test_normalisation_is_per_channel_and_follows_the_transform(xp):
+    x, y = np.full((1, 1, 1, 2), 255, np.uint8), np.array([0])
+    dataset = Dataset(x, y, x, y, mean=(0.5, 0.25), std=(0.5, 0.125))
+    assert Task("", dataset).train_data(xp)[0].tolist() == [[1, 6]]
+    assert Task("", dataset, lambda x: x * 0).train_data(xp)[0].tolist() == [[-1, -2]]
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "message"),
+    [
+        (np.ones((3, 2)), np.zeros(2, int), "3 examples"),
+        (np.ones((0, 2)), np.zeros(0, int), "shape"),
+        (np.ones((2, 3)), np.zeros(2, int), "shapes differ"),
+        (np.ones((2, 2)), np.array([-1, 0]), "labels"),
+        (np.full((2, 2), np.nan), np.zeros(2, int), "NaN"),
+    ],
+)
+def test_bad_arrays(x, y, message):
+    with pytest.raises(InputError, match=message):
+        Dataset(x, y, np.ones((2, 2)), np.zeros(2, int))

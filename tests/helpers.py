@@ -1,0 +1,43 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from minicl import Dataset, Task, to_host
+
+ROOT = Path(__file__).parent.parent
+
+
+def on_host(network):
+    return {name: to_host(p).copy() for name, p in network.parameters().items()}
+
+
+def assert_same_parameters(a, b, tolerance=0.0):
+    a, b = on_host(a), on_host(b)
+    assert a.keys() == b.keys()
+    for name in a:
+        assert np.isfinite(a[name]).all(), name
+        np.testing.assert_allclose(a[name], b[name], rtol=tolerance, atol=tolerance, err_msg=name)
+
+
+def blobs(inputs, classes, seed=0, size=120):
+    """A task that is easy to learn: one well-separated cloud of points per class."""
+    rng = np.random.default_rng(seed)
+    centres = 3 * rng.standard_normal((classes, inputs))
+    y = np.arange(2 * size) % classes
+    x = centres[y] + 0.3 * rng.standard_normal((2 * size, inputs))
+    return Task(f"blobs{seed}", Dataset(x[:size], y[:size], x[size:], y[size:]))
+
+
+def python(*args, **options):
+    env = os.environ | {"PYTHONUTF8": "1"}
+    return subprocess.run(
+        [sys.executable, *map(str, args)], capture_output=True, encoding="utf-8", env=env, **options
+    )
+
+
+def stored_runs(folder):
+    return json.loads((folder / "results.json").read_text(encoding="utf-8"))["runs"]

@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+from minicl.nn import GradientError, Layer, Sequential, Tanh, check_gradients
+
+X = np.random.default_rng(0).standard_normal((4, 3))
+
+
+class Scale(Layer):
+    """A student's layer, y = gain · x, whose results `spoil` may tamper with."""
+
+    def __init__(self, spoil=lambda dx, grads, dy: None):
+        self.params = {"gain": np.float32([1, 2, 3])}
+        self.spoil = spoil
+
+    def forward(self, x):
+        return x * self.params["gain"], x
+
+    def backward(self, dy, x):
+        dx, grads = dy * self.params["gain"], {"gain": (dy * x).sum(axis=0)}
+        self.spoil(dx, grads, dy)
+        return dx, grads
+
+
+def test_a_right_layer_passes_and_is_left_alone(xp):
+    layer = Scale().to(xp)
+    check_gradients(layer, xp.asarray(X))
+    assert layer.params["gain"].dtype == np.float32
+    assert layer.params["gain"].tolist() == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda dx, grads, dy: np.put(grads["gain"], 1, 7), r"0\.gain\[1\] is 7 by backward, but"),
+        (lambda dx, grads, dy: np.put(grads["gain"], 2, np.nan), r"gain\[2\] is nan"),
+        (lambda dx, grads, dy: np.put(dx, 7, 9), r"x\[2, 1\] is 9 .*1 of 12"),
+        (lambda dx, grads, dy: grads.update(gain=dy), r"has shape \(4, 3\)"),
+        (lambda dx, grads, dy: grads.clear(), "backward returned"),
+    ],
+)
+def test_a_wrong_layer_is_told_where(spoil, message):
+    with pytest.raises(GradientError, match=message):
+        check_gradients(Sequential([Scale(spoil), Tanh()]), X)
+
+
+def test_modifying_an_argument_is_caught():
+    with pytest.raises(GradientError, match="in place"):
+        check_gradients(Scale(lambda dx, grads, dy: dy.fill(0)), X)

@@ -1,0 +1,99 @@
+"""A strict imitation of CuPy, backed by NumPy, for testing the CuPy code path without a GPU.
+
+It is not a back end, and a test that passes on it is not a GPU test. It shows only that the code
+never mixes host and device arrays, uses nothing that CuPy lacks, and synchronises where intended.
+Only what is listed here exists: add a name once it is known to exist in CuPy.
+"""
+
+from types import SimpleNamespace
+
+import numpy as np
+
+from tests.stand_in.array import COUNTS, call, ndarray, no_synchronisation, synchronise, ufunc
+
+__all__ = ["COUNTS", "ndarray", "no_synchronisation"]
+__version__ = "stand-in"
+
+
+def _function(function, syncs=False):
+    def wrapped(*args, **kwargs):
+        if syncs:
+            synchronise(function.__name__)
+        return call(function, *args, **kwargs)
+
+    return wrapped
+
+
+def _creator(function):
+    def wrapped(*args, **kwargs):
+        COUNTS["launches"] += 1
+        return ndarray(function(*args, **kwargs))
+
+    return wrapped
+
+
+for _name in [
+    "exp",
+    "log",
+    "sqrt",
+    "tanh",
+    "abs",
+    "maximum",
+    "minimum",
+    "add",
+    "subtract",
+    "multiply",
+    "isfinite",
+]:
+    globals()[_name] = ufunc(getattr(np, _name))
+for _name in [
+    "sum",
+    "zeros_like",
+    "ones_like",
+    "concatenate",
+    "stack",
+    "matmul",
+    "take",
+    "copyto",
+    "ascontiguousarray",
+]:
+    globals()[_name] = _function(getattr(np, _name))
+for _name in ["nonzero", "unique", "bincount"]:
+    globals()[_name] = _function(getattr(np, _name), syncs=True)
+for _name in ["zeros", "ones", "full", "arange", "eye"]:
+    globals()[_name] = _creator(getattr(np, _name))
+
+
+def empty(shape, dtype=float):
+    """Poisoned, so that reading what was never written shows."""
+    return ndarray(np.full(shape, np.nan if np.dtype(dtype).kind == "f" else -(2**30), dtype))
+
+
+def where(condition, *choices):
+    if not choices:
+        synchronise("where")
+    return call(np.where, condition, *choices)
+
+
+def asarray(array, dtype=None):
+    if isinstance(array, ndarray):
+        return array if dtype is None else array.astype(dtype, copy=False)
+    synchronise("upload")
+    return ndarray(np.array(array, dtype=dtype))
+
+
+def asnumpy(array):
+    return array.get() if isinstance(array, ndarray) else np.asarray(array)
+
+
+def get_default_memory_pool():
+    return SimpleNamespace(free_bytes=lambda: 0)
+
+
+cuda = SimpleNamespace(
+    Device=lambda: SimpleNamespace(id=0),
+    runtime=SimpleNamespace(
+        getDeviceProperties=lambda _: {"name": b"stand-in, not a GPU"},
+        memGetInfo=lambda: (4 * 10**9, 4 * 10**9),
+    ),
+)
