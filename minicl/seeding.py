@@ -10,7 +10,7 @@ from minicl.errors import require_count
 def random_stream(seed: int, purpose: str, *index: int) -> np.random.Generator:
     """The generator for one purpose, such as ``random_stream(seed, "masks", task, layer)``.
 
-    Streams are independent. Turning masks on therefore changes neither the initial weights nor
+    Streams are independent. Drawing masks therefore takes no numbers from the weights or from
     the batch order, and a run that resumes at task 3 needs no generator state from tasks 0 to 2.
     """
     require_count("seed", seed, least=0)

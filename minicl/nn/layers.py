@@ -85,16 +85,24 @@ class Linear(Layer):
 
     @classmethod
     def random(
-        cls, inputs: int, outputs: int, rng: np.random.Generator, bias: bool = True
+        cls,
+        inputs: int,
+        outputs: int,
+        rng: np.random.Generator,
+        bias: bool = True,
+        active: float = 1.0,
     ) -> Linear:
-        """A float32 layer with every parameter uniform in ±1/√inputs."""
+        """A float32 layer with every parameter uniform in ±1/√fan-in.
+
+        The fan-in is the number of inputs that a unit really gets: the share `active` of them.
+        """
         require_count("a layer's inputs", inputs)
         require_count("a layer's outputs", outputs)
 
         def uniform(*shape: int) -> Array:
             values = rng.random(shape, dtype=np.float32)
             values -= 0.5  # in place: a wide layer has no room for a second copy
-            values *= 2 / math.sqrt(inputs)
+            values *= 2 / math.sqrt(active * inputs)
             return values
 
         return cls(uniform(outputs, inputs), uniform(outputs) if bias else None)

@@ -138,8 +138,9 @@ def mlp(
     masks = None if alpha == 1 else RowMasks(float(alpha), exact_masks, seed)
 
     def linear(position: int, fan_in: Any, fan_out: Any) -> Layer:
+        active = 1.0 if position == 1 else alpha  # masks thin out all inputs but the data
         versions = [
-            Linear.random(d, h, random_stream(seed, "weights", position, task), bias)
+            Linear.random(d, h, random_stream(seed, "weights", position, task), bias, active)
             for task, (d, h) in enumerate(np.broadcast(fan_in, fan_out))
         ]
         return PerTask(versions) if np.ndim(fan_in) or np.ndim(fan_out) else versions[0]

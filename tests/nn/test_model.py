@@ -67,8 +67,10 @@ def test_an_empty_mask_is_drawn_again():
     assert min(len(masks.active_rows(task, 0, 2)) for task in range(200)) == 1
 
 
-def test_masks_leave_the_initial_weights_alone():
-    np.testing.assert_equal(on_host(mlp(4, 8, alpha=0.5)), on_host(mlp(4, 8)))
+def test_initial_weights_are_scaled_for_the_inputs_that_a_task_uses():
+    masked, dense = on_host(mlp(4, 8, 2, alpha=0.25)), on_host(mlp(4, 8, 2))
+    for name in dense:
+        np.testing.assert_array_equal(masked[name], dense[name] * (1 if "hidden1" in name else 2))
 
 
 def test_tasks_may_differ_in_inputs_and_classes(xp):
