@@ -30,7 +30,9 @@ def main(args: argparse.Namespace) -> None:
         model = mlp(inputs=784, width=config.width, depth=1, classes=10, seed=config.seed).to(xp)
 
         # Plain SGD on one task after another. After each, the network is tested on all five.
-        result = train_continually(model, tasks, SGD(lr=0.01), args.epochs, seed=config.seed)
+        result = train_continually(
+            model, tasks, SGD(lr=0.01), args.epochs, seed=config.seed, reference=args.reference
+        )
         folder.add(config, result)
 
         # Read down a column: accuracy peaks when that angle is learned, and then fades.
@@ -45,6 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--backend", choices=["auto", "numpy", "cupy"], default="auto")
     parser.add_argument("--no-fallback", action="store_true", help="make a missing GPU an error")
+    parser.add_argument("--reference", action="store_true", help="never use a fast path")
     parser.add_argument("--widths", type=int, nargs="+", default=[32, 128, 512])
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--epochs", type=int, default=5, help="per task (default: 5)")

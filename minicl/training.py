@@ -1,9 +1,13 @@
-"""Training in one call."""
+"""Training in one call, with the fastest routine that applies.
+
+With `reference=True` it is always the readable one, whose results are the same up to rounding.
+"""
 
 from collections.abc import Sequence
 
-from minicl.continual import Hook, Result, Task, Trainer
+from minicl.continual import Hook, Result, Task, Trainer, reference_epoch
 from minicl.continual.joint import learn_jointly
+from minicl.fast import fastest_epoch
 from minicl.nn import Model, Optimizer
 
 
@@ -16,10 +20,12 @@ def train_continually(
     seed: int = 0,
     *,
     hooks: Sequence[Hook] = (),
+    reference: bool = False,
     progress: bool = True,
 ) -> Result:
     """Train `model`, in place, on one task after another. `seed` decides the batch order."""
-    trainer = Trainer(optimizer, epochs, batch_size, seed, progress=progress)
+    run_epoch = reference_epoch if reference else fastest_epoch
+    trainer = Trainer(optimizer, epochs, batch_size, seed, run_epoch, progress)
     return trainer.learn(model, tasks, hooks)
 
 
@@ -31,8 +37,10 @@ def train_jointly(
     batch_size: int = 32,
     seed: int = 0,
     *,
+    reference: bool = False,
     progress: bool = True,
 ) -> float:
     """Train a fresh `model`, in place, on all tasks at once. Returns the joint accuracy JA."""
-    trainer = Trainer(optimizer, epochs, batch_size, seed, progress=progress)
+    run_epoch = reference_epoch if reference else fastest_epoch
+    trainer = Trainer(optimizer, epochs, batch_size, seed, run_epoch, progress)
     return learn_jointly(trainer, model, tasks)

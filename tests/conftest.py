@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from minicl import Dataset, load_dataset
 from minicl.backend import gpu_problem
+from minicl.fast.choice import passes_self_check
 from tests import stand_in as stand_in_module
 
 settings.register_profile(
@@ -27,6 +28,7 @@ def stand_in(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupy", stand_in_module)
     monkeypatch.setattr(stand_in_module, "__name__", "cupy")
     stand_in_module.COUNTS.clear()
+    passes_self_check.cache_clear()
     return stand_in_module
 
 

@@ -60,6 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--backend", choices=BACKENDS, type=str.lower, default="auto", help="default: auto"
     )
     running.add_argument("--no-fallback", action="store_true", help="make a missing GPU an error")
+    running.add_argument("--reference", action="store_true", help="never use a fast path")
     running.add_argument("--out", metavar="DIR", help="default: a new folder under runs/")
 
 
@@ -70,5 +71,5 @@ def main(args: argparse.Namespace) -> None:
     configs = Config(**settings).grid(args.widths, args.depths, args.alphas, args.seeds)
     xp = select_backend(args.backend, fallback=not args.no_fallback)
     folder = ResultFolder(args.out)
-    sweep(configs, folder, xp)
+    sweep(configs, folder, xp, args.reference)
     print(folder.report())

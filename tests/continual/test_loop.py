@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -97,3 +99,15 @@ def test_a_model_that_does_not_fit_is_refused_before_training(xp, tasks, message
     with pytest.raises(InputError, match=message):
         train_continually(model, tasks, SGD())
     assert_same_parameters(model, mlp(4, 8, 1, 2))
+
+
+def test_memory_does_not_grow_with_the_number_of_tasks(digits):
+    def peak(tasks):
+        tracemalloc.start()
+        train_continually(mlp(784, 256, alpha=0.9), rotated(digits, range(tasks)), SGD(), 1)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    peak(1)  # imports what it needs
+    assert peak(12) < 1.1 * peak(2)

@@ -10,8 +10,9 @@ from types import SimpleNamespace
 import numpy as np
 
 from tests.stand_in.array import COUNTS, call, ndarray, no_synchronisation, synchronise, ufunc
+from tests.stand_in.native import RawKernel, cublas
 
-__all__ = ["COUNTS", "ndarray", "no_synchronisation"]
+__all__ = ["COUNTS", "RawKernel", "ndarray", "no_synchronisation"]
 __version__ = "stand-in"
 
 
@@ -91,6 +92,8 @@ def get_default_memory_pool():
 
 
 cuda = SimpleNamespace(
+    cublas=cublas,
+    device=SimpleNamespace(get_cublas_handle=lambda: 1),
     Device=lambda: SimpleNamespace(id=0),
     runtime=SimpleNamespace(
         getDeviceProperties=lambda _: {"name": b"stand-in, not a GPU"},

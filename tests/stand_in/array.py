@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -66,6 +67,9 @@ class ndarray:
     dtype = property(lambda self: self.host.dtype)
     ndim = property(lambda self: self.host.ndim)
     size = property(lambda self: self.host.size)
+    itemsize = property(lambda self: self.host.itemsize)
+    strides = property(lambda self: self.host.strides)
+    data = property(lambda self: SimpleNamespace(ptr=self.host.ctypes.data))
     nbytes = property(lambda self: self.host.nbytes)
     flags = property(lambda self: Flags(self.host.flags))
     T = property(lambda self: ndarray(self.host.T))

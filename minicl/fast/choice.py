@@ -1,0 +1,102 @@
+"""Choosing an epoch routine: a fast one where one applies, and otherwise the reference."""
+
+import warnings
+from functools import cache
+from types import ModuleType
+
+import numpy as np
+
+from minicl.backend import Array, array_module, to_host
+from minicl.continual import reference_epoch
+from minicl.fast.adam import adam_epoch
+from minicl.fast.gpu import GpuOps
+from minicl.fast.sgd import sgd_epoch
+from minicl.fast.step import weights_of
+from minicl.nn import SGD, Adam, Layer, Linear, Model, Optimizer, ReLU, Sequential, mlp
+from minicl.seeding import random_stream
+
+
+def fastest_epoch(
+    network: Layer, optimizer: Optimizer, x: Array, y: Array, order: Array, batch_size: int
+) -> Array:
+    """What `reference_epoch` computes, up to rounding, in less time."""
+    xp = array_module(x)
+    if is_covered(network, optimizer, x) and (xp is np or passes_self_check(xp, x.dtype)):
+        return fused_epoch(network, optimizer, x, y, order, batch_size)
+    return reference_epoch(network, optimizer, x, y, order, batch_size)
+
+
+def is_covered(network: Layer, optimizer: Optimizer, x: Array) -> bool:
+    """Whether this is Linear and ReLU layers in turn, under plain SGD or Adam.
+
+    Types must match exactly, since a student's subclass may compute something else.
+    """
+    plain = type(network) is Sequential or (type(network) is Model and not network.needs_task)
+    kinds = [type(layer) for layer in network.children.values()]
+    if not (plain and len(kinds) > 1 and kinds == [Linear, ReLU] * (len(kinds) // 2) + [Linear]):
+        return False
+    if not (type(optimizer) is Adam or (type(optimizer) is SGD and optimizer.momentum == 0)):
+        return False
+    # BLAS and the kernels are handed bare addresses, and check nothing themselves.
+    params = list(network.parameters().values())
+    shapes = [layer.W.shape for layer in weights_of(network)]
+    return (
+        optimizer.weight_decay == 0
+        and x.dtype in (np.float32, np.float64)
+        and [x.shape[1:]] + [shape[:1] for shape in shapes[:-1]] == [shape[1:] for shape in shapes]
+        and all(p.dtype == x.dtype and array_module(p) is array_module(x) for p in params)
+        and all(p.flags.c_contiguous for p in params)
+        and len({id(p) for p in params}) == len(params)  # no weights are tied
+    )
+
+
+def fused_epoch(
+    network: Layer, optimizer: Optimizer, x: Array, y: Array, order: Array, batch_size: int
+) -> Array:
+    """The fast routine for a case that `is_covered`."""
+    xp, layers = array_module(x), weights_of(network)
+    batches = (x, y, order, min(batch_size, len(order)))
+    if xp is not np:
+        ops = GpuOps(xp, x.dtype)
+        if isinstance(optimizer, Adam):
+            return adam_epoch(ops, network, optimizer, *batches)
+        return sgd_epoch(ops, layers, optimizer.lr, *batches)
+
+    from minicl.fast.cpu import CpuOps  # only now, so that importing minicl does not import SciPy
+    from minicl.fast.threads import threaded_ops
+
+    if isinstance(optimizer, Adam):
+        with threaded_ops(x.dtype) as threaded:
+            return adam_epoch(threaded, network, optimizer, *batches)
+    return sgd_epoch(CpuOps(x.dtype), layers, optimizer.lr, *batches)
+
+
+@cache
+def passes_self_check(cupy: ModuleType, dtype: np.dtype[np.floating]) -> bool:
+    """Compare the fused step with the reference on this GPU, once. Warns if they disagree.
+
+    The sizes are odd and the last batch is short. Two hidden layers bring in every kernel.
+    """
+    rng = random_stream(0, "self-check")
+    x, y = rng.standard_normal((45, 13)).astype(dtype), rng.integers(5, size=45)
+    data = [cupy.asarray(array) for array in (x, y, rng.permutation(45))]
+    try:
+        for optimizer in (SGD(0.1), Adam(0.01, eps=0.001)):
+            outcomes = []
+            for epoch in (fused_epoch, reference_epoch):
+                optimizer.reset()
+                network = mlp(13, 67, 2, 5).astype(dtype).to(cupy)
+                loss = epoch(network, optimizer, data[0], data[1], data[2], 7)
+                arrays = (loss, *network.parameters().values())
+                outcomes.append(np.concatenate([to_host(array).ravel() for array in arrays]))
+            difference = np.abs(outcomes[0] - outcomes[1]).max()
+            if not difference < 1e-4:
+                raise ArithmeticError(f"it differs from the reference step by {difference:.2g}")
+    except Exception as error:  # such as a kernel that does not compile for this card
+        warnings.warn(
+            f"the fused GPU step failed its self-check ({error}); using the reference step, "
+            "which is slower but still runs on the GPU",
+            stacklevel=2,
+        )
+        return False
+    return True
