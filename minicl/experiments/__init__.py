@@ -3,8 +3,20 @@
 from minicl.experiments.config import Config
 from minicl.experiments.folder import ResultFolder
 from minicl.experiments.memory import check_memory
+from minicl.experiments.output import claim_outputs, write_csv
 from minicl.experiments.record import Run
 from minicl.experiments.script import plain_errors
 from minicl.experiments.sweep import sweep
+from minicl.experiments.tables import markdown_table
 
-__all__ = ["Config", "ResultFolder", "Run", "check_memory", "plain_errors", "sweep"]
+__all__ = [
+    "Config",
+    "ResultFolder",
+    "Run",
+    "check_memory",
+    "claim_outputs",
+    "markdown_table",
+    "plain_errors",
+    "sweep",
+    "write_csv",
+]

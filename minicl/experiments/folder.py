@@ -1,11 +1,8 @@
 """A folder of results. results.json is the record; the CSV, table and plots are made from it."""
 
-import csv
-import io
 import json
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -16,6 +13,7 @@ from filelock import FileLock
 from minicl.continual import Result
 from minicl.errors import InputError, require
 from minicl.experiments.config import Config
+from minicl.experiments.output import output_folder, refuse_overwriting, write_csv
 from minicl.experiments.paper import METRICS
 from minicl.experiments.plots import plot_accuracy_matrices, plot_forgetting
 from minicl.experiments.record import Run, environment
@@ -33,7 +31,7 @@ class ResultFolder:
     """
 
     def __init__(self, path: str | Path | None = None) -> None:
-        self.path = Path(path).expanduser() if path else new_folder()
+        self.path = output_folder(path)
         self.json = self.path / "results.json"
 
     def runs(self) -> list[Run]:
@@ -51,11 +49,8 @@ class ResultFolder:
     def pending(self, configs: Sequence[Config]) -> list[Config]:
         """Those of `configs` still to be run. Refuses a folder that holds another experiment."""
         done = {run.config: run for run in self.runs()}
-        for name in () if done else DERIVED:
-            require(
-                not (self.path / name).exists(),
-                f"{self.path / name} exists and would be overwritten; choose another --out",
-            )
+        if not done:
+            refuse_overwriting(self.path, DERIVED)
         protocols = [config.protocol() for config in configs]
         for theirs in (config.protocol() for config in done):
             changes = [
@@ -98,24 +93,7 @@ class ResultFolder:
         return f"{summary_table(runs)}\n\nResults and plots are in {self.path}"
 
 
-def new_folder() -> Path:
-    """A path under runs/ that no other run has, named by the date and time."""
-    return Path("runs") / f"{time.strftime('%Y%m%d-%H%M%S')}-{time.time_ns() // 1000 % 10**6:06}"
-
-
 def _csv_row(run: Run) -> dict[str, Any]:
     metrics = {name: run.result.metrics.get(name) for name in METRICS}
     timing = {"backend": run.result.backend, "train_seconds": run.result.train_seconds}
     return asdict(run.config) | metrics | timing
-
-
-def write_csv(path: Path, rows: Sequence[dict[str, Any]]) -> None:
-    def as_text(cell: Any) -> Any:  # a spreadsheet would run a cell such as "=1+1"
-        risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-        return f"'{cell}" if risky else cell
-
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]))
-    writer.writeheader()
-    writer.writerows({name: as_text(cell) for name, cell in row.items()} for row in rows)
-    write_text(path, text.getvalue())
