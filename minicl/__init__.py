@@ -1,8 +1,8 @@
 """minicl: continual learning with hand-written backprop, on NumPy and CuPy."""
 
 from minicl.backend import array_module, select_backend, to_host
-from minicl.continual import Hook, Result, Task, rotated
-from minicl.data import Dataset, load_dataset
+from minicl.continual import Hook, Result, Task, permuted, rotated
+from minicl.data import Dataset, from_arrays, load_dataset
 from minicl.errors import DivergenceError, InputError
 from minicl.nn import SGD, Adam, Model, check_gradients, load_model, mlp, save_model
 from minicl.training import train_continually, train_jointly
@@ -21,9 +21,11 @@ __all__ = [
     "Task",
     "array_module",
     "check_gradients",
+    "from_arrays",
     "load_dataset",
     "load_model",
     "mlp",
+    "permuted",
     "rotated",
     "save_model",
     "select_backend",

@@ -3,13 +3,14 @@
 import argparse
 
 from minicl.backend import gpu_problem, select_backend
+from minicl.cli.options import add_data_dir
 from minicl.data import data_folder
 from minicl.experiments.record import environment
 from minicl.machine import available_memory
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--data-dir", metavar="DIR", help="default: $MINICL_DATA, or your cache")
+    add_data_dir(parser)
 
 
 def main(args: argparse.Namespace) -> None:

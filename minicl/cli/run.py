@@ -1,11 +1,17 @@
 """Train on a sequence of tasks, for every combination of widths, depths, alphas and seeds."""
 
 import argparse
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
-from minicl.backend import BACKENDS, select_backend
-from minicl.experiments import Config, ResultFolder, sweep
+from minicl.cli.options import (
+    add_data_options,
+    add_running_options,
+    load_from,
+    resources_from,
+    run_and_report,
+)
+from minicl.experiments import Config, ResultFolder, Sweep
 from minicl.experiments.config import CHOICES
 
 
@@ -21,10 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
 
     data = parser.add_argument_group("tasks")
-    setting(data, "dataset", "the dataset", metavar="NAME")
+    setting(data, "dataset", "see `minicl data list`, or give your own files", metavar="NAME|PATH")
+    add_data_options(data)
     setting(data, "scenario", "how tasks are made from it")
     setting(data, "setting", "all tasks have the same classes")
-    setting(data, "tasks", "how many; each is turned 22.5 degrees further", type=int, metavar="N")
+    setting(
+        data, "tasks", "how many; rotations go up in steps of 22.5 degrees", type=int, metavar="N"
+    )
     setting(data, "train_size", "training examples per task (default: all)", type=int, metavar="N")
 
     model = parser.add_argument_group("network")
@@ -55,13 +64,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     setting(training, "strategy", "what is done against forgetting")
     setting(training, "joint", "also train on all tasks at once, for JA", action="store_true")
 
-    running = parser.add_argument_group("running")
-    running.add_argument(
-        "--backend", choices=BACKENDS, type=str.lower, default="auto", help="default: auto"
-    )
-    running.add_argument("--no-fallback", action="store_true", help="make a missing GPU an error")
-    running.add_argument("--reference", action="store_true", help="never use a fast path")
-    running.add_argument("--out", metavar="DIR", help="default: a new folder under runs/")
+    add_running_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
@@ -69,7 +72,6 @@ def main(args: argparse.Namespace) -> None:
         field.name: getattr(args, field.name) for field in fields(Config) if field.name in args
     }
     configs = Config(**settings).grid(args.widths, args.depths, args.alphas, args.seeds)
-    xp = select_backend(args.backend, fallback=not args.no_fallback)
-    folder = ResultFolder(args.out)
-    sweep(configs, folder, xp, args.reference)
-    print(folder.report())
+    resources, dataset = resources_from(args), load_from(args, args.dataset)
+    configs = [replace(config, dataset=dataset.name) for config in configs]
+    run_and_report(Sweep(configs, [dataset], ResultFolder(args.out), resources))

@@ -9,7 +9,7 @@ from minicl.continual.metrics import (
     learning_accuracy,
 )
 from minicl.continual.result import Result
-from minicl.continual.scenarios import Task, rotated
+from minicl.continual.scenarios import Task, permuted, rotated
 
 __all__ = [
     "Hook",
@@ -22,6 +22,7 @@ __all__ = [
     "evaluate",
     "forgetting",
     "learning_accuracy",
+    "permuted",
     "reference_epoch",
     "rotated",
 ]

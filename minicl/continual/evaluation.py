@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from minicl.backend import Array, array_module
+from minicl.continual.result import Result
 from minicl.continual.scenarios import Task
 from minicl.errors import InputError, require
 from minicl.nn import Layer, Model
@@ -35,6 +36,14 @@ def evaluate(model: Model, tasks: Sequence[Task]) -> list[float]:
         accuracy(model.subnetwork(t), *task.test_data(*placement(model)))
         for t, task in enumerate(tasks)
     ]
+
+
+def untrained_result(model: Model, tasks: Sequence[Task]) -> Result:
+    """The start of a run's record: the accuracies before any training."""
+    check_fit(model, tasks)
+    return Result(
+        [task.name for task in tasks], placement(model)[0].__name__, evaluate(model, tasks)
+    )
 
 
 def check_fit(model: Model, tasks: Sequence[Task]) -> None:

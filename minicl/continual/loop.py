@@ -9,7 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from minicl.backend import Array, array_module
-from minicl.continual.evaluation import check_fit, evaluate, placement
+from minicl.continual.evaluation import evaluate, placement, untrained_result
 from minicl.continual.result import Result
 from minicl.continual.scenarios import Task
 from minicl.errors import DivergenceError, require_count
@@ -62,32 +62,30 @@ class Trainer:
         require_count("epochs", self.epochs)
         require_count("batch size", self.batch_size)
 
-    def learn(
-        self,
-        model: Model,
-        tasks: Sequence[Task],
-        hooks: Sequence[Hook] = (),
-        resume: Result | None = None,
-    ) -> Result:
-        """Train `model` on each task in turn; with `resume`, on those that it has no row for."""
-        check_fit(model, tasks)
-        xp, dtype = placement(model)
-        result = resume or Result(
-            [task.name for task in tasks], xp.__name__, evaluate(model, tasks)
-        )
-        for t in range(len(result.accuracy), len(tasks)):
-            for hook in hooks:
-                hook.before_task(model, t)
-            rng = random_stream(self.seed, "batch order", t)
-            label = f"task {t + 1}/{len(tasks)} ({tasks[t].name})"
-            with model.training(t) as network:
-                result.train_seconds += self.fit(
-                    network, *tasks[t].train_data(xp, dtype), rng, label
-                )
-            result.accuracy.append(evaluate(model, tasks))
-            for hook in hooks:
-                hook.after_task(model, result)
+    def learn(self, model: Model, tasks: Sequence[Task], hooks: Sequence[Hook] = ()) -> Result:
+        """Train `model` on each task in turn."""
+        result = untrained_result(model, tasks)
+        for _ in tasks:
+            self.learn_next(model, tasks, result, hooks)
         return result
+
+    def learn_next(
+        self, model: Model, tasks: Sequence[Task], result: Result, hooks: Sequence[Hook] = ()
+    ) -> None:
+        """Train on the first task that `result` has no row for, and add that row."""
+        t = len(result.accuracy)
+        for hook in hooks:
+            hook.before_task(model, t)
+        x, y = tasks[t].train_data(*placement(model))
+        rng, label = (
+            random_stream(self.seed, "batch order", t),
+            f"task {t + 1}/{len(tasks)} ({tasks[t].name})",
+        )
+        with model.training(t) as network:
+            result.train_seconds += self.fit(network, x, y, rng, label)
+        result.accuracy.append(evaluate(model, tasks))
+        for hook in hooks:
+            hook.after_task(model, result)
 
     def fit(
         self, network: Layer, x: Array, y: Array, rng: np.random.Generator, label: str

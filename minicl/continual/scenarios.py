@@ -1,8 +1,9 @@
 """Tasks, and the scenarios that make a sequence of them out of one dataset."""
 
 import math
+import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from types import ModuleType
 
@@ -10,8 +11,9 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from minicl.backend import Array
-from minicl.data import Dataset, rotate
-from minicl.errors import require
+from minicl.data import Dataset, permute, rotate
+from minicl.errors import require, require_count
+from minicl.seeding import random_stream
 
 PAPER_ANGLES = (0, 22.5, 45, 67.5, 90)
 
@@ -58,8 +60,29 @@ class Task:
 
 def rotated(dataset: Dataset, angles: Sequence[float] = PAPER_ANGLES) -> list[Task]:
     """One task per angle: the whole dataset, turned counter-clockwise by that many degrees."""
+    side = math.isqrt(dataset.shape[0])
+    if dataset.shape == (side * side,):
+        warnings.warn(
+            f"taking {dataset.name}'s rows of {side * side} values as {side}x{side} images",
+            stacklevel=2,
+        )
+        x_train, x_test = (x.reshape(-1, side, side) for x in (dataset.x_train, dataset.x_test))
+        dataset = replace(dataset, x_train=x_train, x_test=x_test)
     require(
         len(dataset.shape) in (2, 3),
-        f"rotation needs images, but {dataset.name} has examples of shape {dataset.shape}",
+        f"rotation needs images, but {dataset.name} has examples of shape {dataset.shape}; "
+        "use the permuted scenario",
     )
     return [Task(f"{angle:g}°", dataset, partial(rotate, degrees=angle)) for angle in angles]
+
+
+def permuted(dataset: Dataset, tasks: int = 5, seed: int = 0) -> list[Task]:
+    """The dataset as it is, and then with its pixels (or features) in a new order for each task."""
+    require_count("tasks", tasks)
+    positions = math.prod(dataset.shape[:2])  # a pixel's channels stay together
+    orders = (random_stream(seed, "permutation", t).permutation(positions) for t in range(1, tasks))
+    shuffled = [
+        Task(f"order {t}", dataset, partial(permute, order=order))
+        for t, order in enumerate(orders, 2)
+    ]
+    return [Task("order 1", dataset), *shuffled]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from minicl.seeding import random_stream
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """Training and test examples.
+    """Training and test examples. `from_arrays` makes one from arrays in any other form.
 
     `x` is (N, features), (N, height, width) or (N, height, width, channels). Bytes are pixels,
     and a network sees them divided by 255; other types are left unscaled. If `mean` and `std`
@@ -29,6 +31,9 @@ class Dataset:
     mean: tuple[float, ...] | None = None
     std: tuple[float, ...] | None = None
     classes: int = 0  # counted from the labels, unless given
+    class_names: tuple[str, ...] | None = (
+        None  # what the labels were, if `from_arrays` numbered them
+    )
 
     def __post_init__(self) -> None:
         for part, x, y in [
@@ -49,6 +54,19 @@ class Dataset:
     def shape(self) -> tuple[int, ...]:
         """The shape of one example."""
         return tuple(self.x_train.shape[1:])
+
+    @cached_property
+    def digest(self) -> str:
+        """A fingerprint of the contents, by which a sweep notices that its data has changed."""
+        sha256 = hashlib.sha256(repr((self.shape, self.mean, self.std)).encode())
+        for array in (
+            self.x_train,
+            self.y_train.astype("<i8"),
+            self.x_test,
+            self.y_test.astype("<i8"),
+        ):
+            sha256.update(np.ascontiguousarray(array).data)
+        return sha256.hexdigest()[:16]
 
     def subset(self, train_size: int | None) -> Dataset:
         """A random `train_size` of the training examples (None: all), the same ones every time."""

@@ -25,3 +25,9 @@ def rotate(images: Array, degrees: float) -> Array:
     turned: Array = pixels.take(xp.maximum(source - 1, 0), axis=1)
     turned *= (source > 0)[:, None]
     return turned.reshape(images.shape)
+
+
+def permute(x: Array, order: Array) -> Array:
+    """Put the pixels or features of every example in the given order."""
+    shuffled: Array = x.reshape(len(x), len(order), -1).take(array_module(x).asarray(order), axis=1)
+    return shuffled.reshape(x.shape)

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from minicl.continual import Task, rotated
+from minicl.continual import Task, permuted, rotated
 from minicl.data import Dataset
 from minicl.errors import require, require_choice, require_count
 from minicl.nn import SGD, Adam, Model, Optimizer, RowMasks, mlp
 from minicl.nn.activations import ACTIVATIONS
 
 CHOICES = {
-    "scenario": ("rotated",),
+    "scenario": ("rotated", "permuted"),
     "setting": ("domain",),
     "heads": ("shared", "per-task"),
     "input_layers": ("shared", "per-task"),
@@ -26,6 +27,7 @@ DEFAULT_RATES = {"sgd": 0.01, "adam": 0.001}
 LIMITS = {"tasks": 1000, "depth": 1000, "width": 2**24, "epochs": 10**6, "batch_size": 2**24}
 GRID = ("width", "depth", "alpha", "seed")  # what a sweep varies
 DEGREES_PER_TASK = 22.5
+MOST_RUNS = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +56,7 @@ class Config:
     strategy: str = "naive"
     seed: int = 0
 
+    movement: bool = False  # also record how far each task moves the weights
     joint: bool = field(default=False, compare=False)  # measuring JA too changes no other result
 
     def __post_init__(self) -> None:
@@ -71,8 +74,10 @@ class Config:
         self.make_optimizer()  # which checks its own settings
 
     def make_tasks(self, dataset: Dataset) -> list[Task]:
-        angles = [DEGREES_PER_TASK * t for t in range(self.tasks)]
-        return rotated(dataset.subset(self.train_size), angles)
+        dataset = dataset.subset(self.train_size)
+        if self.scenario == "permuted":
+            return permuted(dataset, self.tasks, self.seed)
+        return rotated(dataset, [DEGREES_PER_TASK * t for t in range(self.tasks)])
 
     def make_model(self, tasks: Sequence[Task]) -> Model:
         inputs, classes = [task.inputs for task in tasks], [task.classes for task in tasks]
@@ -102,6 +107,10 @@ class Config:
         seeds: Sequence[int] = (),
     ) -> list[Config]:
         """This configuration with every combination of the given values, each once."""
+        count = math.prod(len(values) or 1 for values in (widths, depths, alphas, seeds))
+        require(
+            count <= MOST_RUNS, f"that is {count:,} runs; the limit for one sweep is {MOST_RUNS:,}"
+        )
         combinations = itertools.product(
             depths or [self.depth],
             alphas or [self.alpha],

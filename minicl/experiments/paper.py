@@ -12,6 +12,7 @@ from pathlib import Path
 from minicl.experiments.config import Config
 
 METRICS = ("AA", "AF", "LA", "JA")
+FITS = {"mnist": (0.013, 0.311), "fashion-mnist": (2.5, 0.12)}  # γ and β, from Figure 1
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ def published() -> dict[Config, Published]:
     }
 
 
-def paper_row(config: Config) -> Published | None:
-    """The paper's figures for `config`, if and only if its protocol is the paper's."""
-    return published().get(replace(config, seed=0, exact_masks=False))
+def paper_row(config: Config, scaled: bool = False) -> Published | None:
+    """The paper's figures for `config`, if and only if its protocol is the paper's.
+
+    With `scaled`, fewer examples than the paper's are allowed.
+    """
+    if scaled:
+        config = replace(config, train_size=None)
+    return published().get(replace(config, seed=0, exact_masks=False, movement=False))

@@ -1,16 +1,25 @@
-"""The plots that every sweep gets."""
+"""Plots of runs. Error bars are one standard deviation over seeds."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from minicl.continual import forgetting
+from minicl.experiments.claims import movement_fit
 from minicl.experiments.config import Config, differing
-from minicl.experiments.paper import paper_row
+from minicl.experiments.paper import FITS, paper_row
 from minicl.experiments.record import Run
 from minicl.experiments.tables import percents, pool_seeds
 from minicl.plotting import accuracy_heat_map, new_figure, save_or_show, width_axis
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+T = TypeVar("T")
 MOST_MATRICES = 6
 
 
@@ -29,47 +38,121 @@ def width_curves(runs: Sequence[Run]) -> dict[str, dict[Config, list[Run]]]:
     return curves
 
 
-def plot_forgetting(runs: Sequence[Run], path: Path) -> None:
-    """AF against width, with error bars of one SD. The paper's curves are dashed."""
+def _panels(runs: Sequence[Run], path: Path, ylabel: str) -> Iterator[tuple[Axes, list[Run]]]:
+    """Axes for each dataset, with its runs. The figure is saved after the last."""
     datasets = list(dict.fromkeys(run.config.dataset for run in runs))
     figure, panels = new_figure(len(datasets), size=(6.4, 4.4))
     for axes, dataset in zip(panels, datasets, strict=True):
         shown = [run for run in runs if run.config.dataset == dataset]
-        for i, (name, curve) in enumerate(width_curves(shown).items()):
-            values = [percents(group, "AF") for group in curve.values()]
-            axes.errorbar(
-                [config.width for config in curve],
-                [np.mean(v) for v in values],
-                [float(np.std(v, ddof=1)) if len(v) > 1 else np.nan for v in values],
-                fmt=f"o-C{i % 10}",
-                capsize=3,
-                label=name or "minicl",
-            )
-            papers = {c.width: p for c in curve if (p := paper_row(c)) and "AF" in p.metrics}
-            if papers:
-                theirs = [100 * paper.metrics["AF"] for paper in papers.values()]
-                source = next(iter(papers.values())).source
-                axes.plot(
-                    list(papers), theirs, f"x--C{i % 10}", alpha=0.6, label=f"paper, {source}"
-                )
-        width_axis(axes, [run.config.width for run in shown])
-        axes.set(
-            ylabel="Average forgetting (%)", title=label(shown[0].config, ["dataset", "scenario"])
-        )
+        yield axes, shown
+        axes.set(ylabel=ylabel, title=label(shown[0].config, ["scenario", "dataset"]))
+        axes.grid(True, alpha=0.3)
         axes.legend(fontsize="small")
     save_or_show(figure, path)
+
+
+def _with_error_bars(
+    axes: Axes, x: Sequence[float], samples: Sequence[Sequence[float]], i: int, name: str
+) -> None:
+    """Means over seeds, with one SD either way wherever there are several."""
+    sds = [float(np.std(values, ddof=1)) if len(values) > 1 else np.nan for values in samples]
+    means = [float(np.mean(values)) for values in samples]
+    axes.errorbar(
+        x, means, sds, fmt=f"o-C{i % 10}", markersize=4, capsize=3, label=name or "minicl"
+    )
+
+
+def _papers_curve(axes: Axes, configs: Sequence[Config], along: str, i: int, scaled: bool) -> None:
+    papers = {
+        getattr(c, along): p for c in configs if (p := paper_row(c, scaled)) and "AF" in p.metrics
+    }
+    if papers:
+        source = (
+            f"paper, {next(iter(papers.values())).source}"
+            if along == "width"
+            else f"paper, width {configs[0].width}"
+        )
+        theirs = [100 * paper.metrics["AF"] for paper in papers.values()]
+        axes.plot(list(papers), theirs, f"x--C{i % 10}", alpha=0.6, label=source)
+
+
+def _few_widths(runs: Sequence[Run]) -> list[int]:
+    return _spread(sorted({run.config.width for run in runs}), 4)
+
+
+def _spread(items: list[T], most: int) -> list[T]:
+    """At most `most` of the items, evenly spaced from the first to the last."""
+    return [items[round(i)] for i in np.linspace(0, len(items) - 1, min(len(items), most))]
+
+
+def plot_forgetting(runs: Sequence[Run], path: Path, scaled: bool = False) -> None:
+    """AF against width. The paper's curves are dashed."""
+    for axes, shown in _panels(runs, path, "Average forgetting (%)"):
+        for i, (name, curve) in enumerate(width_curves(shown).items()):
+            _with_error_bars(
+                axes, [c.width for c in curve], [percents(g, "AF") for g in curve.values()], i, name
+            )
+            _papers_curve(axes, list(curve), "width", i, scaled)
+        width_axis(axes, [run.config.width for run in shown])
+
+
+def plot_depth(runs: Sequence[Run], path: Path) -> None:
+    for axes, shown in _panels(runs, path, "Average forgetting (%)"):
+        for i, width in enumerate(_few_widths(shown)):
+            curve = pool_seeds(
+                sorted((r for r in shown if r.config.width == width), key=lambda r: r.config.depth)
+            )
+            _with_error_bars(
+                axes,
+                [c.depth for c in curve],
+                [percents(g, "AF") for g in curve.values()],
+                i,
+                f"width {width}",
+            )
+            _papers_curve(axes, list(curve), "depth", i, scaled=True)
+        axes.set(xlabel="Hidden layers", xticks=sorted({run.config.depth for run in shown}))
+
+
+def plot_task_index(runs: Sequence[Run], path: Path) -> None:
+    """How much of each task the final model has lost, for the shallowest networks."""
+    for axes, shown in _panels(runs, path, "Forgetting at the end (%)"):
+        depth = min(run.config.depth for run in shown)
+        shown = [run for run in shown if run.config.depth == depth]
+        tasks = range(1, shown[0].config.tasks + 1)
+        for i, width in enumerate(_few_widths(shown)):
+            lost = [forgetting(run.result.accuracy) for run in shown if run.config.width == width]
+            _with_error_bars(axes, tasks, (100 * np.transpose(lost)).tolist(), i, f"width {width}")
+        axes.set(xlabel="Task index", xticks=tasks)
+
+
+def plot_movement(runs: Sequence[Run], path: Path) -> None:
+    """The paper's fit is drawn through our first point, as its γ is on another scale altogether."""
+    for axes, shown in _panels(runs, path, "Second task's update / weights (first layer)"):
+        (curve,) = width_curves(shown).values()
+        widths = np.array([config.width for config in curve])
+        samples = [[run.movement[1]["hidden1"] for run in group] for group in curve.values()]
+        _with_error_bars(axes, widths.tolist(), samples, 0, "")
+        if fit := movement_fit(shown):
+            axes.plot(
+                widths, fit.gamma * widths**-fit.beta, ":C0", label=f"our fit, β = {fit.beta:.3f}"
+            )
+        if paper := FITS.get(shown[0].config.dataset):
+            slope = np.mean(samples[0]) * (widths / widths[0]) ** -paper[1]
+            axes.plot(widths, slope, "--C1", label=f"the paper's slope, β = {paper[1]}")
+        width_axis(axes, widths.tolist())
+        axes.set_ylim(bottom=0)
 
 
 def plot_accuracy_matrices(runs: Sequence[Run], path: Path) -> None:
     """The accuracy matrix, averaged over seeds, of a few configurations from first to last."""
     groups = pool_seeds(runs)
     configs = list(groups)
-    picks = np.linspace(0, len(configs) - 1, min(len(configs), MOST_MATRICES)).round().astype(int)
+    picks = _spread(configs, MOST_MATRICES)
     figure, panels = new_figure(len(picks), size=(4.2, 4.0))
-    for axes, pick in zip(panels, picks, strict=True):
-        group = groups[configs[pick]]
+    for axes, config in zip(panels, picks, strict=True):
+        group = groups[config]
         mean = np.mean([run.result.accuracy for run in group], axis=0)
-        title = label(configs[pick], differing(configs) or ["width"])
+        title = label(config, differing(configs) or ["width"])
         accuracy_heat_map(axes, mean, group[0].result.tasks, title)
         axes.title.set_fontsize("medium")
     figure.suptitle("Test accuracy (%)")

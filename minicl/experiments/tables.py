@@ -1,5 +1,6 @@
 """Runs as a table in percent: seeds pooled, and the paper's figures beside ours."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -28,19 +29,31 @@ def mean_and_sd(values: Sequence[float]) -> str:
     return f"{np.mean(values):.1f} ± {np.std(values, ddof=1):.1f}"
 
 
-def markdown_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+def escape(value: object) -> str:
+    """Text that Markdown shows as it is. A dataset's name comes from the user."""
+    text = " ".join(str(value).split())
+    return re.sub(r"[\\`*|<\[\]&$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+
+
+def markdown_table(
+    header: Sequence[str], rows: Sequence[Sequence[object]], left: bool = False
+) -> str:
     """Padded, so that it reads as well in a terminal as it renders in a page."""
-    cells = [[str(cell).replace("|", "\\|") for cell in row] for row in [header, *rows]]
+    cells = [[escape(cell) for cell in row] for row in [header, *rows]]
     sizes = [max(2, *map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * (size - 1) + ":" for size in sizes])
-    return "\n".join(f"| {' | '.join(map(str.rjust, row, sizes))} |" for row in cells)
+    cells.insert(1, ["-" * (size - 1) + ("-" if left else ":") for size in sizes])
+    pad = str.ljust if left else str.rjust
+    return "\n".join(f"| {' | '.join(map(pad, row, sizes))} |" for row in cells)
 
 
-def summary_table(runs: Sequence[Run]) -> str:
+def summary_table(runs: Sequence[Run], scaled: bool = False) -> str:
     groups = pool_seeds(runs)
     labels = list(dict.fromkeys([*differing(list(groups)), "width"]))
+    groups = dict(
+        sorted(groups.items(), key=lambda item: [getattr(item[0], name) or 0 for name in labels])
+    )
     metrics = [metric for metric in METRICS if percents(runs, metric)]
-    papers = {config: paper for config in groups if (paper := paper_row(config))}
+    papers = {config: paper for config in groups if (paper := paper_row(config, scaled))}
 
     rows = []
     for config, group in groups.items():
@@ -51,6 +64,8 @@ def summary_table(runs: Sequence[Run]) -> str:
             if papers:
                 theirs = papers[config].metrics.get(metric) if config in papers else None
                 row[f"paper's {metric}"] = "" if theirs is None else f"{100 * theirs:.1f}"
+        if config.movement and config.tasks > 1:
+            row["movement"] = f"{np.mean([run.movement[1]['hidden1'] for run in group]):.3f}"
         row["seconds"] = f"{np.mean([run.result.train_seconds for run in group]):.1f}"
         rows.append(row)
 
@@ -60,7 +75,8 @@ def summary_table(runs: Sequence[Run]) -> str:
     if papers:
         sources = ", ".join(dict.fromkeys(paper.source for paper in papers.values()))
         notes += f"\nThe paper's figures are from {sources} of Guha and Lakshman (2024)."
-    table = markdown_table(list(rows[0]), [list(row.values()) for row in rows])
+    header = max((list(row) for row in rows), key=len)
+    table = markdown_table(header, [[row.get(name, "") for name in header] for row in rows])
     return f"{_heading(runs, labels)}\n\n{table}\n\n{notes}"
 
 
@@ -71,4 +87,4 @@ def _heading(runs: Sequence[Run], varying: Sequence[str]) -> str:
     names = [*always, *(name for name in differing([config, usual]) if name not in always)]
     settings = ", ".join(f"{name} {getattr(config, name)}" for name in names if name not in varying)
     places = sorted({f"{run.result.backend} on {run.environment['device']}" for run in runs})
-    return f"{settings}; {' and '.join(places)}"
+    return escape(f"{settings}; {' and '.join(places)}")

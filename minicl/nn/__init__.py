@@ -8,7 +8,7 @@ from minicl.nn.losses import cross_entropy, log_softmax, mean_squared_error
 from minicl.nn.masks import RowMasks
 from minicl.nn.model import Model, PerTask, mlp
 from minicl.nn.optimizers import SGD, Adam, Optimizer
-from minicl.nn.saving import load_model, load_parameters, save_model
+from minicl.nn.saving import load_model, load_notes, load_parameters, save_model
 
 __all__ = [
     "SGD",
@@ -29,6 +29,7 @@ __all__ = [
     "check_gradients",
     "cross_entropy",
     "load_model",
+    "load_notes",
     "load_parameters",
     "log_softmax",
     "mean_squared_error",

@@ -47,11 +47,17 @@ def load_parameters(model: Layer, path: str | Path) -> Any:
     return header["notes"]
 
 
-def _read(path: str | Path) -> tuple[dict[str, Any], dict[str, Array]]:
+def load_notes(path: str | Path) -> Any:
+    """The notes alone, without reading the parameters."""
+    return _read(path, parameters=False)[0]["notes"]
+
+
+def _read(path: str | Path, parameters: bool = True) -> tuple[dict[str, Any], dict[str, Array]]:
     try:
         with open(path, "rb") as file:
-            arrays = dict(np.lib.npyio.NpzFile(file, allow_pickle=False))
-        header = json.loads(str(arrays.pop(HEADER)))
+            npz = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            header = json.loads(str(npz[HEADER]))
+            arrays = {name: npz[name] for name in npz if parameters and name != HEADER}
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is not a complete file from save_model: {error}") from error
     require(header["format"] == FORMAT, f"{path} is in a newer format; upgrade minicl")

@@ -59,7 +59,8 @@ def theorem_4_8(
 ) -> Bound:
     """drift ≤ Γ q W^-β α^((1 - 2β) / 2) η, with q = (t' - t) γ λ̄ and η = Π(κ + κ q μ) Σκ.
 
-    Γ is the largest |M(x)|. The paper's proof reaches a smaller η, without the μ; `as_proved` gives that one.
+    Γ is the largest |M(x)|. The paper's proof reaches a smaller η, without the μ; `as_proved`
+    gives that one.
     """
     require_order(models, t, later)
     c, known = compare(models[t], models[later], x, t), constants(models, gamma, beta)

@@ -1,0 +1,107 @@
+"""Reproduce a table or figure of the width paper, and test its claims."""
+
+import argparse
+import re
+import sys
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+
+from minicl.backend import select_backend
+from minicl.cli.options import (
+    add_data_options,
+    add_running_options,
+    load_from,
+    resources_from,
+    run_and_report,
+)
+from minicl.data import Dataset
+from minicl.data.listing import NotFoundError
+from minicl.errors import require, require_choice
+from minicl.experiments import PRESETS, ResultFolder, Sweep
+from minicl.experiments.estimate import estimate_seconds, in_words
+from minicl.experiments.presets import QUICK_SIZE, QUICK_WIDTH, VARYING
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("name", nargs="?", metavar="NAME", help="such as table1a")
+    parser.add_argument("--list", action="store_true", help="list the names")
+    size = parser.add_argument_group("size")
+    size.add_argument("--min-width", type=int, default=32, metavar="W", help="default: 32")
+    size.add_argument("--max-width", type=int, metavar="W", help="default: the paper's widest")
+    size.add_argument(
+        "--joint-max-width", type=int, metavar="W", help="measure JA only up to here; 0 for never"
+    )
+    size.add_argument("--seeds", type=int, nargs="+", default=[0], metavar="S", help="default: 0")
+    size.add_argument(
+        "--quick",
+        action="store_true",
+        help=f"{QUICK_SIZE:,} examples a task, to width {QUICK_WIDTH}",
+    )
+    size.add_argument(
+        "--estimate", action="store_true", help="say how long it would take, and stop"
+    )
+    data = parser.add_argument_group("data")
+    data.add_argument(
+        "--dataset",
+        "--datasets",
+        action="extend",
+        nargs="+",
+        metavar="NAME|PATH",
+        help="default: those of the paper's that are here",
+    )
+    add_data_options(data)
+    add_running_options(parser)
+
+
+def main(args: argparse.Namespace) -> None:
+    if args.list:
+        for name, preset in PRESETS.items():
+            print(f"{name:<12} {preset.title} ({', '.join(preset.datasets)})")
+        return
+    require(args.name, "name a table or figure; --list shows them")
+    by_letters = {re.sub(r"\W|_", "", name): name for name in PRESETS}  # "Table 1a" will do
+    name = by_letters.get(re.sub(r"\W|_", "", args.name.lower()), args.name)
+    require_choice("the name", name, PRESETS)
+    preset, resources = PRESETS[name], resources_from(args)
+    max_width = QUICK_WIDTH if args.quick and args.max_width is None else args.max_width
+
+    datasets, absent = _load(args, args.dataset or preset.datasets)
+    configs = []
+    for dataset in datasets:
+        own = preset.configs(
+            [dataset.name], args.seeds, args.min_width, max_width, args.joint_max_width
+        )
+        size = QUICK_SIZE if args.quick and len(dataset.x_train) > QUICK_SIZE else None
+        configs += [replace(config, train_size=size) for config in own]
+    sweep = Sweep(configs, datasets, ResultFolder(args.out), resources, VARYING)
+
+    xp = select_backend("numpy" if resources.scheduler else sweep.backend)
+    seconds = estimate_seconds(sweep.pending, sweep.datasets, xp, resources.reference)
+    print(
+        f"{len(sweep.pending)} runs to do: {in_words(seconds)} on this machine, one at a time. "
+        "--max-width, --joint-max-width and --quick shorten it.",
+        file=sys.stdout if args.estimate else sys.stderr,
+    )
+    if not args.estimate:
+        sweep.folder.add_reproduction(name, [*sweep.datasets, *absent])
+        run_and_report(sweep)
+
+
+def _load(args: argparse.Namespace, names: Sequence[str]) -> tuple[list[Dataset], list[str]]:
+    """The datasets, and the names of any that the paper used but that are not here."""
+    datasets, absent = [], {}
+    for name in dict.fromkeys(names):
+        try:
+            datasets.append(load_from(args, name))
+        except NotFoundError as error:
+            absent[name] = error
+    for reason in absent.values():
+        if args.dataset or not datasets:
+            raise reason
+        warnings.warn(f"leaving a dataset out: {reason}", stacklevel=1)
+    require(
+        len({dataset.name for dataset in datasets}) == len(datasets),
+        "two of the datasets have the same name; rename one",
+    )
+    return datasets, list(absent)

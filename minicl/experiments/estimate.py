@@ -1,0 +1,82 @@
+"""Roughly how long a sweep will take here, from a few seconds of trial steps."""
+
+import math
+import time
+from collections.abc import Mapping, Sequence
+from functools import cache
+from types import ModuleType
+
+import numpy as np
+
+from minicl.continual import reference_epoch
+from minicl.data import Dataset
+from minicl.experiments.config import Config
+from minicl.fast import fastest_epoch
+from minicl.nn import mlp
+
+
+@cache
+def _step_seconds(xp: ModuleType, optimizer: str, reference: bool, width: int, depth: int) -> float:
+    network, epoch = mlp(784, width, depth).to(xp), reference_epoch if reference else fastest_epoch
+    x, y = xp.ones((1024, 784), dtype=np.float32) / 784, xp.zeros(1024, dtype=np.int64)
+    for steps in (2, 32):  # the first round warms up
+        start = time.perf_counter()
+        float(
+            epoch(
+                network,
+                Config(optimizer=optimizer).make_optimizer(),
+                x,
+                y,
+                xp.arange(32 * steps),
+                32,
+            )
+        )
+    return (time.perf_counter() - start) / steps
+
+
+def _training_seconds(
+    config: Config, dataset: Dataset, xp: ModuleType, reference: bool, rows: float
+) -> float:
+    """A step costs a constant, plus so much for each weight of the first and middle layers."""
+    wide, square = (1024, 512) if xp is np else (32768, 4096)
+
+    def trial(width: int, depth: int) -> float:
+        return _step_seconds(xp, config.optimizer, reference, width, depth)
+
+    first = max(trial(wide, 1) - trial(32, 1), 0) * rows / wide * math.prod(dataset.shape) / 784
+    middle = (
+        max(trial(square, 2) - trial(square, 1), 0) * (config.depth - 1) * (rows / square) ** 2
+        if config.depth > 1
+        else 0
+    )
+    steps = (
+        config.tasks
+        * config.epochs
+        * (config.train_size or len(dataset.x_train))
+        / config.batch_size
+    )
+    return steps * (trial(32, config.depth) + first + middle)
+
+
+def estimate_seconds(
+    configs: Sequence[Config],
+    datasets: Mapping[str, Dataset],
+    xp: ModuleType,
+    reference: bool = False,
+) -> float:
+    """For one job at a time, at the paper's batch size."""
+    total = 0.0
+    for config in configs:
+        dataset = datasets[config.dataset]
+        total += _training_seconds(config, dataset, xp, reference, config.alpha * config.width)
+        if config.joint:  # with masks or per-task layers, that is a dense run on the reference path
+            routed = config.alpha < 1 or "per-task" in (config.heads, config.input_layers)
+            total += _training_seconds(config, dataset, xp, reference or routed, config.width)
+    return total
+
+
+def in_words(seconds: float) -> str:
+    for unit, size in [("days", 86400), ("hours", 3600), ("minutes", 60)]:
+        if seconds >= 2 * size:
+            return f"about {seconds / size:,.0f} {unit}"
+    return "under two minutes"

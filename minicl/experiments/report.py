@@ -1,0 +1,77 @@
+"""report.md and its plots: a section for each preset that was reproduced, or one for a sweep."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from minicl.errors import require
+from minicl.experiments.claims import Verdict
+from minicl.experiments.config import Config, differing
+from minicl.experiments.plots import plot_accuracy_matrices, plot_forgetting
+from minicl.experiments.presets import PRESETS, row_of
+from minicl.experiments.record import Run
+from minicl.experiments.tables import escape, markdown_table, summary_table
+from minicl.files import write_text
+
+REPORT_FILES = ("report.md", "forgetting.png", "accuracy_matrix.png")
+
+
+def write_report(
+    folder: Path, runs: Sequence[Run], reproductions: Mapping[str, Sequence[str]]
+) -> str:
+    """Returns the text, less its links to the plots."""
+    blocks, shown = [], set()
+    for name, datasets in reproductions.items():
+        require(name in PRESETS, f"the preset {name} in {folder} needs a newer minicl")
+        own = PRESETS[name].select(runs, datasets)
+        blocks += _preset_section(folder, name, datasets, own)
+        shown |= {run.config for run in own}
+    if others := [run for run in runs if run.config not in shown]:
+        plot_forgetting(others, folder / "forgetting.png")
+        plot_accuracy_matrices(others, folder / "accuracy_matrix.png")
+        blocks += ["## Other runs"] if reproductions else []
+        blocks += [summary_table(others), "![](forgetting.png)", "![](accuracy_matrix.png)"]
+    write_text(folder / "report.md", "\n\n".join(["# Results", *blocks]) + "\n")
+    return "\n\n".join(block for block in blocks if not block.startswith("!["))
+
+
+def _preset_section(
+    folder: Path, name: str, datasets: Sequence[str], runs: Sequence[Run]
+) -> list[str]:
+    preset = PRESETS[name]
+    blocks = [f"## {preset.title}"]
+    if any(run.config.train_size for run in runs):
+        blocks.append(
+            "These runs use fewer examples than the paper's, so its figures are only a guide here."
+        )
+    for dataset in dict.fromkeys(run.config.dataset for run in runs):
+        blocks.append(
+            summary_table([run for run in runs if run.config.dataset == dataset], scaled=True)
+        )
+    if runs:
+        for number, plot in enumerate(preset.plots, 1):
+            file = f"{name}-{number}.png"
+            plot(runs, folder / file)
+            blocks.append(f"![]({file})")
+        verdicts = [verdict for claim in preset.claims for verdict in claim(runs)]
+        blocks.append(markdown_table(Verdict._fields, verdicts, left=True))
+        blocks.append(
+            "In the evidence, accuracies are in points and ± is a 95% confidence interval."
+        )
+    return blocks + _not_run(preset.configs(datasets), runs)
+
+
+def _not_run(planned: Sequence[Config], runs: Sequence[Run]) -> list[str]:
+    done = {row_of(run.config) for run in runs}
+    with_joint = {row_of(run.config) for run in runs if run.config.joint}
+    names = dict.fromkeys(["dataset", *(name for name in differing(planned) if name != "width")])
+    missing: dict[str, list[int]] = {}
+    for config in planned:
+        curve = ", ".join(f"{name} {escape(getattr(config, name))}" for name in names)
+        if config not in done:
+            missing.setdefault(f"Not run: {curve}", []).append(config.width)
+        elif config.joint and config not in with_joint:
+            missing.setdefault(f"No JA: {curve}", []).append(config.width)
+    lines = [
+        f"- {what}, at width {', '.join(map(str, widths))}" for what, widths in missing.items()
+    ]
+    return ["\n".join(lines)] if lines else []
