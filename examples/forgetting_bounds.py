@@ -88,7 +88,8 @@ def plot_bounds(rows: list[Row], path: Path) -> None:
         shown = sorted((row for row in rows if row["depth"] == depth), key=lambda row: row["width"])
         widths = [row["width"] for row in shown]
         for key, label in curves.items():
-            axes.semilogy(widths, [row[key] for row in shown], "o-", label=label)
+            style = "x:" if key == "tight_certificate" else "o-"  # it lies almost on (C)
+            axes.semilogy(widths, [row[key] for row in shown], style, label=label)
         width_axis(axes, widths)
         axes.set_title(f"Hidden layers: {depth}")
         axes.set_ylim(min(r["drift"] for r in rows) / 2, max(r["paper_bound"] for r in rows) * 2)
