@@ -74,9 +74,13 @@ def resources_from(args: argparse.Namespace) -> Resources:
     )
 
 
-def run_and_report(sweep: Sweep) -> None:
+def run_and_report(sweep: Sweep, preset: str | None = None) -> None:
     """What did finish is reported even if some runs failed."""
-    failures = sweep.run()
+    try:
+        failures = sweep.run()
+    except KeyboardInterrupt:
+        advice = f"To continue, repeat the command with --out {sweep.folder.path}"
+        raise KeyboardInterrupt(advice) from None
     if sweep.folder.runs():
-        print(sweep.folder.report())
+        print(sweep.folder.report(preset))
     raise_failures(failures)

@@ -32,7 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     size.add_argument(
         "--joint-max-width", type=int, metavar="W", help="measure JA only up to here; 0 for never"
     )
-    size.add_argument("--seeds", type=int, nargs="+", default=[0], metavar="S", help="default: 0")
+    size.add_argument(
+        "--seeds",
+        type=int,
+        nargs="+",
+        default=[0],
+        metavar="S",
+        help="the seeds themselves (default: 0)",
+    )
     size.add_argument(
         "--quick",
         action="store_true",
@@ -76,16 +83,20 @@ def main(args: argparse.Namespace) -> None:
         configs += [replace(config, train_size=size) for config in own]
     sweep = Sweep(configs, datasets, ResultFolder(args.out), resources, VARYING)
 
-    xp = select_backend("numpy" if resources.scheduler else sweep.backend)
-    seconds = estimate_seconds(sweep.pending, sweep.datasets, xp, resources.reference)
-    print(
-        f"{len(sweep.pending)} runs to do: {in_words(seconds)} on this machine, one at a time. "
-        "--max-width, --joint-max-width and --quick shorten it.",
-        file=sys.stdout if args.estimate else sys.stderr,
-    )
+    print(_forecast(sweep), file=sys.stdout if args.estimate else sys.stderr)
     if not args.estimate:
         sweep.folder.add_reproduction(name, [*sweep.datasets, *absent])
-        run_and_report(sweep)
+        run_and_report(sweep, name)
+
+
+def _forecast(sweep: Sweep) -> str:
+    if not sweep.pending:
+        return "Nothing is left to run."
+    xp = select_backend("numpy" if sweep.resources.scheduler else sweep.backend)
+    seconds = estimate_seconds(sweep.pending, sweep.datasets, xp, sweep.resources.reference)
+    runs = "1 run" if len(sweep.pending) == 1 else f"{len(sweep.pending)} runs"
+    advice = " --max-width, --joint-max-width and --quick shorten it." if seconds > 600 else ""
+    return f"{runs} to do: {in_words(seconds)} on this machine, one at a time.{advice}"
 
 
 def _load(args: argparse.Namespace, names: Sequence[str]) -> tuple[list[Dataset], list[str]]:

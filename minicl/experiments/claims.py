@@ -1,7 +1,7 @@
 """The width paper's empirical claims, each as a test of the runs at hand.
 
-A claim is "supported" when a 95% confidence interval lies wholly on its side of zero, and "not
-supported" when there are enough runs to ask but the interval does not. That is weaker than false.
+Most are "supported" when a 95% confidence interval lies wholly on the claim's side, and "not
+supported" when there are enough runs to ask but it does not. That is weaker than false.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minicl.continual import forgetting
-from minicl.experiments.config import Config, differing
+from minicl.experiments.config import LIMITS, Config, differing
+from minicl.experiments.intervals import BentLine, Estimate, mean_of
 from minicl.experiments.paper import FITS
 from minicl.experiments.record import Run
 from minicl.experiments.tables import percents, pool_seeds
@@ -19,6 +20,8 @@ from minicl.theory import PowerLaw, fit_power_law
 
 SUPPORTED, NOT_SUPPORTED, TOO_LITTLE = "supported", "not supported", "too little data"
 ROUGHLY_LINEAR = 0.95  # r²
+SMALL_COST = 2  # points of learning accuracy
+NEEDS_PAIRS = "needs both kinds of run at three widths"
 
 
 class Verdict(NamedTuple):
@@ -26,24 +29,6 @@ class Verdict(NamedTuple):
     runs: str  # which ones it is about
     verdict: str
     evidence: str
-
-
-class Estimate(NamedTuple):
-    value: float
-    margin: float  # of the 95% interval
-
-    @classmethod
-    def of(cls, value: float, standard_error: float, degrees_of_freedom: int) -> "Estimate":
-        from scipy import stats
-
-        return cls(float(value), float(stats.t.ppf(0.975, degrees_of_freedom) * standard_error))
-
-    @property
-    def positive(self) -> bool:
-        return self.value - self.margin > 1e-9
-
-    def __str__(self) -> str:
-        return f"{self.value:.2f} ± {self.margin:.2f}"
 
 
 Claim = Callable[[Sequence[Run]], Iterator[Verdict]]
@@ -55,145 +40,104 @@ def _verdict(supported: bool) -> str:
 
 def _families(runs: Sequence[Run], *varying: str) -> Iterator[tuple[str, list[Run]]]:
     """Runs that differ only in seed, width and `varying`, labelled by what sets them apart."""
-    fixed: dict[str, Any] = {"seed": 0, "width": 2**20} | {
-        name: getattr(Config, name) for name in varying
-    }
+    same: dict[str, Any] = {name: getattr(Config, name) for name in ("seed", *varying)}
+    same["width"] = LIMITS["width"]  # any would do, so long as every alpha leaves it a row
     groups: dict[Config, list[Run]] = {}
     for run in runs:
-        groups.setdefault(replace(run.config, **fixed), []).append(run)
-    names = [name for name in differing(list(groups)) if name != "dataset"] if groups else []
+        groups.setdefault(replace(run.config, **same), []).append(run)
     for config, group in groups.items():
-        yield (
-            ", ".join([config.dataset, *(f"{name} {getattr(config, name)}" for name in names)]),
-            group,
-        )
+        names = [name for name in differing(list(groups)) if name != "dataset"]
+        yield f"{config.dataset}, {config.describe(names)}" if names else config.dataset, group
+
+
+def _where(runs: Sequence[Run], **settings: object) -> list[Run]:
+    return [run for run in runs if all(getattr(run.config, k) == v for k, v in settings.items())]
+
+
+def _gap(metric: str, first: Sequence[Run], second: Sequence[Run]) -> Estimate | None:
+    """The mean, over the widths that both have, of `metric` in `first` minus that in `second`."""
+    a, b = (
+        {c.width: float(np.mean(percents(seeds, metric))) for c, seeds in pool_seeds(side).items()}
+        for side in (first, second)
+    )
+    gaps = [a[width] - b[width] for width in a if width in b]
+    return mean_of(gaps) if len(gaps) >= 3 else None
+
+
+def _above_zero(claim: str, label: str, what: str, gap: Estimate | None) -> Verdict:
+    if gap is None:
+        return Verdict(claim, label, TOO_LITTLE, NEEDS_PAIRS)
+    return Verdict(claim, label, _verdict(gap.positive), f"{what} {gap}")
 
 
 def diminishing_returns(runs: Sequence[Run]) -> Iterator[Verdict]:
     """Fit AF against log₂ width with two straight pieces that meet at the middle width."""
-    per_unit, plateau = (
-        "Diminishing returns: each added unit helps less",
-        "Plateau: each doubling helps less",
-    )
+    per_unit = "Diminishing returns: each added unit helps less"
+    plateau = "Plateau: each doubling helps less"
     for label, group in _families(runs):
-        x = np.log2([run.config.width for run in group])
-        if len(set(x)) < 5 or np.ptp(x) < 5:
+        widths = sorted({run.config.width for run in group})
+        if len(widths) < 5 or widths[-1] < 32 * widths[0]:
             for claim in (per_unit, plateau):
-                yield Verdict(claim, label, TOO_LITTLE, "needs five widths, over five doublings")
+                yield Verdict(claim, label, TOO_LITTLE, "needs five widths, spanning 32-fold")
             continue
-        knee = float(np.unique(x)[(len(set(x)) - 1) // 2])
-        design = np.column_stack(
-            [np.ones(len(x)), np.minimum(x - knee, 0), np.maximum(x - knee, 0)]
-        )
-        AF = np.array(percents(group, "AF"))
-        fit = np.linalg.lstsq(design, AF)[0]
-        covariance = (
-            np.sum((AF - design @ fit) ** 2) / (len(x) - 3) * np.linalg.inv(design.T @ design)
-        )
+        knee = widths[(len(widths) - 1) // 2]
+        x = [np.log2(run.config.width) for run in group]
+        line = BentLine(x, percents(group, "AF"), np.log2(knee))
+        early, late = line.slopes(left=-1), line.slopes(right=-1)  # how far AF falls a doubling
 
-        # Doublings per added unit, below and above the knee, turn the slopes into gains per unit.
-        below, above = (
-            (knee - x.min()) / (2**knee - 2 ** x.min()),
-            (x.max() - knee) / (2 ** x.max() - 2**knee),
-        )
-        contrasts = np.array([[0, -1, 0], [0, 0, -1], [0, -1, 1], [0, -1, above / below]])
-        early, late, slowing, slowing_per_unit = (
-            Estimate.of(c @ fit, np.sqrt(c @ covariance @ c), len(x) - 3) for c in contrasts
-        )
-        evidence = f"AF falls {early} a doubling up to width {2**knee:,.0f}, then {late}"
-        yield Verdict(
-            per_unit, label, _verdict(early.positive and slowing_per_unit.positive), evidence
-        )
-        yield Verdict(
-            plateau,
-            label,
-            _verdict(early.positive and slowing.positive),
-            f"that fall slows by {slowing}",
-        )
+        # A fall per doubling, times the doublings in 1,000 added units, is a fall per 1,000 units.
+        below = 1000 * np.log2(knee / widths[0]) / (knee - widths[0])
+        above = 1000 * np.log2(widths[-1] / knee) / (widths[-1] - knee)
+        slowing = line.slopes(left=-below, right=above)
+        evidence = f"AF falls {slowing} more per 1,000 units below width {knee:,} than above"
+        yield Verdict(per_unit, label, _verdict(early.positive and slowing.positive), evidence)
+
+        slowing = line.slopes(left=-1, right=1)
+        evidence = f"AF falls {early} a doubling to width {knee:,}, then {late}; gap {slowing}"
+        yield Verdict(plateau, label, _verdict(early.positive and slowing.positive), evidence)
 
 
 def adam_too(runs: Sequence[Run]) -> Iterator[Verdict]:
-    for verdict in diminishing_returns([run for run in runs if run.config.optimizer == "adam"]):
-        yield verdict._replace(claim=f"Under Adam too. {verdict.claim}")
-
-
-def _paired(
-    claim: str, label: str, more: Sequence[Run], less: Sequence[Run], metric: str, what: str
-) -> Verdict:
-    """Whether `metric` is higher in `more` than in `less`, comparing them width by width."""
-    a, b = (
-        {c.width: np.mean(percents(g, metric)) for c, g in pool_seeds(side).items()}
-        for side in (more, less)
-    )
-    gaps = [a[width] - b[width] for width in a if width in b]
-    if len(gaps) < 3:
-        return Verdict(claim, label, TOO_LITTLE, "needs both kinds of run at three widths")
-    gap = Estimate.of(
-        float(np.mean(gaps)), np.std(gaps, ddof=1) / np.sqrt(len(gaps)), len(gaps) - 1
-    )
-    return Verdict(
-        claim, label, _verdict(gap.positive), f"{metric} {what}: {gap}, over {len(gaps)} widths"
-    )
-
-
-def _where(runs: Sequence[Run], name: str, value: object) -> list[Run]:
-    return [run for run in runs if getattr(run.config, name) == value]
+    for verdict in diminishing_returns(_where(runs, optimizer="adam")):
+        yield verdict._replace(claim=f"With Adam too. {verdict.claim}")
 
 
 def depth_hurts(runs: Sequence[Run]) -> Iterator[Verdict]:
+    """The deepest networks against the shallowest."""
     for label, group in _families(runs, "depth"):
-        depths = sorted({run.config.depth for run in group})
-        deep = _where(group, "depth", depths[-1]) if len(depths) > 1 else []
-        what = f"at depth {depths[-1]} less that at depth {depths[0]}"
-        yield _paired(
-            "Deeper networks forget more",
-            label,
-            deep,
-            _where(group, "depth", depths[0]),
-            "AF",
-            what,
+        shallow, deep = (extreme(run.config.depth for run in group) for extreme in (min, max))
+        gap = _gap("AF", _where(group, depth=deep), _where(group, depth=shallow))
+        what = f"AF at depth {deep} minus AF at depth {shallow} is"
+        yield _above_zero(
+            "Deeper networks forget more", label, what, gap if deep > shallow else None
         )
 
 
 def sparsity_helps(runs: Sequence[Run]) -> Iterator[Verdict]:
     """Table 4's own comparison, which changes the masks and the heads at once."""
     for label, group in _families(runs, "alpha", "heads"):
-        dense = _where(_where(group, "alpha", 1), "heads", "shared")
-        sparse = _where(_where(group, "alpha", 0.1), "heads", "per-task")
-        yield _paired(
-            "Masks with per-task heads cut forgetting",
-            label,
-            dense,
-            sparse,
-            "AF",
-            "without less with",
-        )
-        cost = _paired(
-            "They cost no learning accuracy", label, dense, sparse, "LA", "without less with"
-        )
-        # This claim is that there is no gap, so it stands unless one is found.
-        yield cost._replace(
-            verdict={SUPPORTED: NOT_SUPPORTED, NOT_SUPPORTED: SUPPORTED}.get(
-                cost.verdict, TOO_LITTLE
-            )
-        )
+        dense = _where(group, alpha=1, heads="shared")
+        sparse = _where(group, alpha=0.1, heads="per-task")
+        claim = "Masks with per-task heads cut forgetting"
+        yield _above_zero(claim, label, "AF falls by", _gap("AF", dense, sparse))
+
+        # Failing to find a cost would prove nothing: the interval has to rule out a large one.
+        claim = f"They cost under {SMALL_COST} points of learning accuracy"
+        if cost := _gap("LA", dense, sparse):
+            small = cost.value + cost.margin < SMALL_COST
+            yield Verdict(claim, label, _verdict(small), f"LA falls by {cost}")
+        else:
+            yield Verdict(claim, label, TOO_LITTLE, NEEDS_PAIRS)
 
 
 def each_alone(runs: Sequence[Run]) -> Iterator[Verdict]:
     """The control: masks with the heads held fixed, and heads with the masks held fixed."""
-    for claim, name, off, on in [
-        ("Masks cut forgetting", "alpha", 1, 0.1),
-        ("Per-task heads cut forgetting", "heads", "shared", "per-task"),
-    ]:
-        for label, group in _families(runs, name):
-            yield _paired(
-                claim,
-                label,
-                _where(group, name, off),
-                _where(group, name, on),
-                "AF",
-                "without less with",
-            )
+    for label, group in _families(runs, "alpha"):
+        gap = _gap("AF", _where(group, alpha=1), _where(group, alpha=0.1))
+        yield _above_zero("Masks cut forgetting", label, "AF falls by", gap)
+    for label, group in _families(runs, "heads"):
+        gap = _gap("AF", _where(group, heads="shared"), _where(group, heads="per-task"))
+        yield _above_zero("Per-task heads cut forgetting", label, "AF falls by", gap)
 
 
 def linear_in_tasks(runs: Sequence[Run]) -> Iterator[Verdict]:
@@ -208,7 +152,7 @@ def linear_in_tasks(runs: Sequence[Run]) -> Iterator[Verdict]:
             lost = np.mean([forgetting(run.result.accuracy) for run in seeds], axis=0)[::-1]
             r = np.corrcoef(np.arange(len(lost)), lost)[0, 1] if np.ptp(lost) else 0.0
             fits.append(max(r, 0) ** 2)  # a falling line is no support
-        evidence = f"r² {min(fits):.3f} to {max(fits):.3f} by width; {ROUGHLY_LINEAR} is asked"
+        evidence = f"r² is {min(fits):.3f} at the worst width; {ROUGHLY_LINEAR} is needed"
         yield Verdict(claim, label, _verdict(min(fits) >= ROUGHLY_LINEAR), evidence)
 
 
@@ -222,18 +166,17 @@ def movement_fit(runs: Sequence[Run]) -> PowerLaw | None:
 
 
 def wider_moves_less(runs: Sequence[Run]) -> Iterator[Verdict]:
+    claim = "Wider networks move less (beta > 0)"
     for label, group in _families(runs):
-        fit, claim = movement_fit(group), "Wider networks move less (beta > 0)"
+        fit = movement_fit(group)
         if fit is None:
             yield Verdict(claim, label, TOO_LITTLE, "needs three widths")
             continue
         low, high = fit.beta_interval
-        evidence = f"beta {fit.beta:.3f}, from {low:.3f} to {high:.3f}; gamma {fit.gamma:.3g}"
-        yield Verdict(claim, label, _verdict(low > 0), evidence)
-        if paper := FITS.get(group[0].config.dataset):
-            yield Verdict(
-                f"beta is the paper's {paper[1]}",
-                label,
-                _verdict(low <= paper[1] <= high),
-                evidence,
-            )
+        evidence = f"beta is {fit.beta:.3f} ± {high - fit.beta:.3f}"
+        yield Verdict(claim, label, _verdict(low > 0), f"{evidence}; gamma is {fit.gamma:.3g}")
+        if group[0].config.dataset in FITS:
+            _, beta = FITS[group[0].config.dataset]
+            # An interval that holds both 0 and the paper's value is too wide to tell them apart.
+            verdict = TOO_LITTLE if low <= 0 and beta <= high else _verdict(low <= beta <= high)
+            yield Verdict(f"beta agrees with the paper's {beta}", label, verdict, evidence)

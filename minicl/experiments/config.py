@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -126,8 +126,12 @@ class Config:
         """The settings that all runs of a sweep have in common."""
         return {k: v for k, v in asdict(self).items() if k not in (*GRID, "joint")}
 
+    def describe(self, names: Iterable[str]) -> str:
+        """Such as "depth 2, alpha 0.1"."""
+        return ", ".join(f"{name} {getattr(self, name)}" for name in names)
+
     def __str__(self) -> str:
-        return ", ".join(f"{name} {getattr(self, name)}" for name in GRID)
+        return self.describe(GRID)
 
 
 def differing(configs: Sequence[Config]) -> list[str]:

@@ -17,20 +17,13 @@ from minicl.nn import mlp
 
 @cache
 def _step_seconds(xp: ModuleType, optimizer: str, reference: bool, width: int, depth: int) -> float:
-    network, epoch = mlp(784, width, depth).to(xp), reference_epoch if reference else fastest_epoch
+    network, rule = mlp(784, width, depth).to(xp), Config(optimizer=optimizer).make_optimizer()
+    epoch = reference_epoch if reference else fastest_epoch
     x, y = xp.ones((1024, 784), dtype=np.float32) / 784, xp.zeros(1024, dtype=np.int64)
     for steps in (2, 32):  # the first round warms up
+        rule.reset()
         start = time.perf_counter()
-        float(
-            epoch(
-                network,
-                Config(optimizer=optimizer).make_optimizer(),
-                x,
-                y,
-                xp.arange(32 * steps),
-                32,
-            )
-        )
+        float(epoch(network, rule, x, y, xp.arange(32 * steps), 32))  # float() waits for a GPU
     return (time.perf_counter() - start) / steps
 
 
@@ -44,18 +37,12 @@ def _training_seconds(
         return _step_seconds(xp, config.optimizer, reference, width, depth)
 
     first = max(trial(wide, 1) - trial(32, 1), 0) * rows / wide * math.prod(dataset.shape) / 784
-    middle = (
-        max(trial(square, 2) - trial(square, 1), 0) * (config.depth - 1) * (rows / square) ** 2
-        if config.depth > 1
-        else 0
-    )
-    steps = (
-        config.tasks
-        * config.epochs
-        * (config.train_size or len(dataset.x_train))
-        / config.batch_size
-    )
-    return steps * (trial(32, config.depth) + first + middle)
+    step = trial(32, config.depth) + first
+    if config.depth > 1:
+        middle = max(trial(square, 2) - trial(square, 1), 0) * (rows / square) ** 2
+        step += (config.depth - 1) * middle
+    examples = config.tasks * config.epochs * (config.train_size or len(dataset.x_train))
+    return step * examples / config.batch_size
 
 
 def estimate_seconds(

@@ -16,6 +16,7 @@ from minicl.continual import Result
 from minicl.data import Dataset
 from minicl.errors import InputError, require
 from minicl.experiments.config import Config
+from minicl.experiments.conflicts import conflicts
 from minicl.experiments.output import output_folder, refuse_overwriting, write_csv
 from minicl.experiments.paper import METRICS
 from minicl.experiments.record import Run, environment
@@ -33,7 +34,7 @@ class ResultFolder:
     """
 
     def __init__(self, path: str | Path | None = None) -> None:
-        self.path = output_folder(path)
+        self.path, self._named = output_folder(path), bool(path)
         self.json = self.path / "results.json"
         self.checkpoints = self.path / "checkpoints"
 
@@ -64,37 +65,18 @@ class ResultFolder:
         done = {run.config: run for run in self.runs()}
         if not self.json.exists():
             refuse_overwriting(self.path, ["results.csv", *REPORT_FILES])
-        begun = [Run.from_json(load_notes(path)) for path in self.checkpoints.glob("width*.npz")]
-        digests = {dataset.name: dataset.digest for dataset in datasets}
-        protocols = {tuple(config.protocol().items()) for config in configs}
-        for run in [*done.values(), *begun]:
-            changes = min(
-                (
-                    [
-                        f"{k} {getattr(run.config, k)}, not {v}"
-                        for k, v in ours
-                        if k not in varying and getattr(run.config, k) != v
-                    ]
-                    for ours in protocols
-                ),
-                key=len,
-            )
-            if (
-                run.data_digest
-                and digests.get(run.config.dataset, run.data_digest) != run.data_digest
-            ):
-                changes.append(f"other contents of {run.config.dataset}")
-            require(
-                not changes,
-                f"{self.path} holds runs with {'; '.join(changes)}. Choose another --out",
-            )
+        found = conflicts([*done.values(), *self._begun()], configs, datasets, varying)
+        require(not found, f"{self.path} holds runs with {'; '.join(found)}. Choose another --out")
         return [c for c in configs if c not in done or (c.joint and not done[c].config.joint)]
 
     def prepare(self, reused: int) -> None:
         self.checkpoints.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=self.path).close()  # if it is read-only, fail before training
+        if not self._named:  # said now, since a killed process has no last words
+            print(f"If this is stopped, repeat it with --out {self.path}", file=sys.stderr)
         if reused:
-            print(f"Reusing {reused} finished runs in {self.path}", file=sys.stderr)
+            runs = "run" if reused == 1 else "runs"
+            print(f"Reusing {reused} finished {runs} in {self.path}", file=sys.stderr)
 
     def tidy(self) -> None:
         with suppress(OSError):  # it stays while any run is unfinished
@@ -116,13 +98,18 @@ class ResultFolder:
         with self._updating() as (_, reproductions):
             reproductions[name] = list(dict.fromkeys([*reproductions.get(name, []), *datasets]))
 
-    def report(self) -> str:
-        """Write the CSV, the plots and report.md, and return the report's text."""
+    def report(self, only: str | None = None) -> str:
+        """Write the CSV, the plots and report.md. Returns its text, or `only` that preset's."""
         require(self.runs(), f"there are no results in {self.path}")
         with self._updating() as (runs, reproductions):
-            text = write_report(self.path, runs, reproductions)
+            text = write_report(self.path, runs, reproductions, only)
         self.tidy()
         return f"{text}\n\nResults, plots and report.md are in {self.path}"
+
+    def _begun(self) -> Iterator[Run]:
+        for path in self.checkpoints.glob("width*.npz"):
+            with suppress(InputError):  # a damaged one is replaced when its turn comes
+                yield Run.from_json(load_notes(path))
 
     def _read(self) -> tuple[list[Run], dict[str, list[str]]]:
         if not self.json.exists():
@@ -145,10 +132,7 @@ class ResultFolder:
             runs.sort(key=_place)
             header = f'"format": {FORMAT}, "reproductions": {json.dumps(reproductions)}'
             lines = ",\n".join(json.dumps(run.to_json()) for run in runs)  # one run to a line
-            write_text(
-                self.json,
-                f'{{{header}, "runs": [\n{lines}\n]}}\n',
-            )
+            write_text(self.json, f'{{{header}, "runs": [\n{lines}\n]}}\n')
             if runs:
                 write_csv(self.path / "results.csv", [_csv_row(run) for run in runs])
 

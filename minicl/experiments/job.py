@@ -5,6 +5,7 @@ optimiser and its own random stream, so the weights and the accuracies so far ar
 checkpoint needs for the rest of the run to come out bit for bit the same.
 """
 
+import sys
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from minicl.continual import Task, Trainer, reference_epoch
 from minicl.continual.evaluation import untrained_result
 from minicl.continual.joint import learn_jointly
 from minicl.data import Dataset
+from minicl.errors import InputError
 from minicl.experiments.config import Config
 from minicl.experiments.memory import check_memory
 from minicl.experiments.record import Run, environment
@@ -48,6 +50,8 @@ class Job:
         )
         if self.earlier is None:
             model, run = self._start(dataset, tasks, xp, checkpoint)
+            if self.progress and (done := len(run.result.accuracy)):
+                print(f"Continuing from the checkpoint after task {done}", file=sys.stderr)
             for t in range(len(run.result.accuracy), len(tasks)):
                 before = model.copy() if config.movement else None
                 trainer.learn_next(model, tasks, run.result)
@@ -71,11 +75,13 @@ class Job:
     ) -> tuple[Model, Run]:
         model = self.config.make_model(tasks).to(xp)
         here = environment(xp) | {"reference": self.reference}
-        if checkpoint.exists():
-            saved = Run.from_json(load_notes(checkpoint))
-            if saved.result.backend == xp.__name__:  # or the record could name only one of two
+        try:
+            saved = Run.from_json(load_notes(checkpoint)) if checkpoint.exists() else None
+            if saved and saved.result.backend == xp.__name__:  # a record names only one back end
                 load_parameters(model, checkpoint)
                 return model, replace(saved, config=self.config, environment=here)
+        except InputError:
+            warnings.warn(f"{checkpoint} is damaged, so its run starts again", stacklevel=1)
         return model, Run(self.config, untrained_result(model, tasks), here, dataset.digest)
 
 

@@ -24,8 +24,8 @@ MOST_MATRICES = 6
 
 
 def label(config: Config, names: Sequence[str]) -> str:
-    """Such as "depth 2, alpha 0.1". A $ is escaped, or Matplotlib would read a formula."""
-    return ", ".join(f"{name} {getattr(config, name)}" for name in names).replace("$", r"\$")
+    """A $ is escaped, or Matplotlib would read a formula."""
+    return config.describe(names).replace("$", r"\$")
 
 
 def width_curves(runs: Sequence[Run]) -> dict[str, dict[Config, list[Run]]]:
@@ -41,14 +41,24 @@ def width_curves(runs: Sequence[Run]) -> dict[str, dict[Config, list[Run]]]:
 def _panels(runs: Sequence[Run], path: Path, ylabel: str) -> Iterator[tuple[Axes, list[Run]]]:
     """Axes for each dataset, with its runs. The figure is saved after the last."""
     datasets = list(dict.fromkeys(run.config.dataset for run in runs))
-    figure, panels = new_figure(len(datasets), size=(6.4, 4.4))
+    figure, panels = new_figure(len(datasets), size=(7.6, 4.2))
     for axes, dataset in zip(panels, datasets, strict=True):
         shown = [run for run in runs if run.config.dataset == dataset]
         yield axes, shown
-        axes.set(ylabel=ylabel, title=label(shown[0].config, ["scenario", "dataset"]))
+        axes.set_ylabel(ylabel)
+        axes.set_title(f"{dataset}, {shown[0].config.scenario}", parse_math=False)
         axes.grid(True, alpha=0.3)
-        axes.legend(fontsize="small")
+        _legend_beside(axes)
     save_or_show(figure, path)
+
+
+def _legend_beside(axes: Axes) -> None:
+    """Outside the axes, where it hides no curve, and with our curves before the paper's."""
+    handles, _ = axes.get_legend_handles_labels()
+    handles.sort(key=lambda handle: str(handle.get_label()).startswith("paper"))
+    axes.legend(
+        handles=handles, loc="upper left", bbox_to_anchor=(1, 1), fontsize="small", frameon=False
+    )
 
 
 def _with_error_bars(
@@ -138,9 +148,9 @@ def plot_movement(runs: Sequence[Run], path: Path) -> None:
             )
         if paper := FITS.get(shown[0].config.dataset):
             slope = np.mean(samples[0]) * (widths / widths[0]) ** -paper[1]
-            axes.plot(widths, slope, "--C1", label=f"the paper's slope, β = {paper[1]}")
+            axes.plot(widths, slope, "--C1", label=f"paper's slope, β = {paper[1]}")
         width_axis(axes, widths.tolist())
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
 
 
 def plot_accuracy_matrices(runs: Sequence[Run], path: Path) -> None:

@@ -13,6 +13,7 @@ from minicl.experiments.record import Run
 Plot = Callable[[Sequence[Run], Path], None]
 Curve = tuple[Config, int]  # a protocol, and the widest that it goes from 32, by doublings
 
+WIDTHS = tuple(2**power for power in range(5, 17))
 VARYING = ("dataset", "optimizer", "lr", "heads", "tasks", "movement")  # among the presets
 QUICK_WIDTH, QUICK_SIZE = 256, 6000  # any fewer examples, and too little is learned to forget
 
@@ -36,26 +37,34 @@ class Preset:
         """The paper's runs, narrowest first. JA is measured only up to `joint_max_width`."""
         if joint_max_width is not None:
             require_count("the widest network for JA", joint_max_width, least=0)
-        configs = [
-            replace(
-                config, joint=base.joint and (joint_max_width is None or width <= joint_max_width)
-            )
-            for width in (2**power for power in range(5, 17))
-            for dataset in datasets or self.datasets
-            for base, widest in self.curves
-            if min_width <= width <= min(widest, widest if max_width is None else max_width)
-            for config in replace(base, dataset=dataset).grid([width], seeds=seeds)
-        ]
+        configs = []
+        for width in WIDTHS:
+            if width < min_width or (max_width is not None and width > max_width):
+                continue
+            joint = joint_max_width is None or width <= joint_max_width
+            for dataset in datasets or self.datasets:
+                for base, widest in self.curves:
+                    if width <= widest:
+                        config = replace(base, dataset=dataset, joint=base.joint and joint)
+                        configs += config.grid([width], seeds=seeds)
         require(
             configs,
-            f"the paper has no width from {min_width} to {max_width}; its widths double from 32",
+            f"this preset has no width in that range: its widths double from {WIDTHS[0]} to "
+            f"{max(widest for _, widest in self.curves):,}. Change --min-width or --max-width",
         )
         return configs
 
+    def in_order(self, datasets: Sequence[str]) -> list[str]:
+        """The paper's datasets in the paper's order, and then any others."""
+        return [name for name in dict.fromkeys([*self.datasets, *datasets]) if name in datasets]
+
     def select(self, runs: Sequence[Run], datasets: Sequence[str]) -> list[Run]:
-        """Those of `runs` that belong to this preset, at full size or scaled down."""
-        wanted = set(self.configs(datasets))
-        return [run for run in runs if row_of(run.config) in wanted]
+        """Those of `runs` that belong to this preset, at full size or scaled down, in its order."""
+        place = {config: i for i, config in enumerate(self.configs(datasets))}
+        own = [run for run in runs if row_of(run.config) in place]
+        return sorted(
+            own, key=lambda run: (datasets.index(run.config.dataset), place[row_of(run.config)])
+        )
 
 
 def row_of(config: Config) -> Config:

@@ -13,25 +13,36 @@ from minicl.experiments.tables import escape, markdown_table, summary_table
 from minicl.files import write_text
 
 REPORT_FILES = ("report.md", "forgetting.png", "accuracy_matrix.png")
+FEWER_EXAMPLES = "These runs use fewer examples than the paper's, so its figures are only a guide."
+READING_VERDICTS = (
+    "In the evidence, AF and LA are in points and ± is a 95% confidence interval.\n"
+    '"Not supported" means that these runs do not show the claim, not that it is false.'
+)
 
 
 def write_report(
-    folder: Path, runs: Sequence[Run], reproductions: Mapping[str, Sequence[str]]
+    folder: Path,
+    runs: Sequence[Run],
+    reproductions: Mapping[str, Sequence[str]],
+    only: str | None = None,
 ) -> str:
-    """Returns the text, less its links to the plots."""
-    blocks, shown = [], set()
+    """Returns the text without its plots: all of it, or `only` one preset's section."""
+    sections, shown = {}, set()
     for name, datasets in reproductions.items():
         require(name in PRESETS, f"the preset {name} in {folder} needs a newer minicl")
+        datasets = PRESETS[name].in_order(datasets)
         own = PRESETS[name].select(runs, datasets)
-        blocks += _preset_section(folder, name, datasets, own)
+        sections[name] = _preset_section(folder, name, datasets, own)
         shown |= {run.config for run in own}
+    blocks = [block for section in sections.values() for block in section]
     if others := [run for run in runs if run.config not in shown]:
         plot_forgetting(others, folder / "forgetting.png")
         plot_accuracy_matrices(others, folder / "accuracy_matrix.png")
         blocks += ["## Other runs"] if reproductions else []
         blocks += [summary_table(others), "![](forgetting.png)", "![](accuracy_matrix.png)"]
     write_text(folder / "report.md", "\n\n".join(["# Results", *blocks]) + "\n")
-    return "\n\n".join(block for block in blocks if not block.startswith("!["))
+    wanted = sections[only] if only else blocks
+    return "\n\n".join(block for block in wanted if not block.startswith("!["))
 
 
 def _preset_section(
@@ -40,23 +51,18 @@ def _preset_section(
     preset = PRESETS[name]
     blocks = [f"## {preset.title}"]
     if any(run.config.train_size for run in runs):
-        blocks.append(
-            "These runs use fewer examples than the paper's, so its figures are only a guide here."
-        )
-    for dataset in dict.fromkeys(run.config.dataset for run in runs):
-        blocks.append(
-            summary_table([run for run in runs if run.config.dataset == dataset], scaled=True)
-        )
+        blocks.append(FEWER_EXAMPLES)
+    for dataset in datasets:
+        if own := [run for run in runs if run.config.dataset == dataset]:
+            blocks += [f"### {escape(dataset)}", summary_table(own, scaled=True)]
     if runs:
+        blocks.append("### Plots and verdicts")
         for number, plot in enumerate(preset.plots, 1):
             file = f"{name}-{number}.png"
             plot(runs, folder / file)
             blocks.append(f"![]({file})")
         verdicts = [verdict for claim in preset.claims for verdict in claim(runs)]
-        blocks.append(markdown_table(Verdict._fields, verdicts, left=True))
-        blocks.append(
-            "In the evidence, accuracies are in points and ± is a 95% confidence interval."
-        )
+        blocks += [markdown_table(Verdict._fields, verdicts, left=True), READING_VERDICTS]
     return blocks + _not_run(preset.configs(datasets), runs)
 
 
@@ -66,7 +72,7 @@ def _not_run(planned: Sequence[Config], runs: Sequence[Run]) -> list[str]:
     names = dict.fromkeys(["dataset", *(name for name in differing(planned) if name != "width")])
     missing: dict[str, list[int]] = {}
     for config in planned:
-        curve = ", ".join(f"{name} {escape(getattr(config, name))}" for name in names)
+        curve = escape(config.describe(names))
         if config not in done:
             missing.setdefault(f"Not run: {curve}", []).append(config.width)
         elif config.joint and config not in with_joint:

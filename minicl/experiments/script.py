@@ -23,9 +23,6 @@ def plain_errors() -> Iterator[None]:
         except MemoryError as error:
             print(f"error: out of memory ({error}); try a smaller network", file=sys.stderr)
             raise SystemExit(2) from None
-        except KeyboardInterrupt:
-            print(
-                "\nInterrupted. Finished runs are saved; give the same --out to continue.",
-                file=sys.stderr,
-            )
+        except KeyboardInterrupt as advice:
+            print(f"\nInterrupted. {advice}".rstrip(), file=sys.stderr)
             raise SystemExit(130) from None

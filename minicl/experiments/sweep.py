@@ -2,13 +2,13 @@
 
 import sys
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from minicl.backend import select_backend
 from minicl.data import Dataset
 from minicl.errors import DivergenceError, InputError, require, require_choice, require_count
-from minicl.experiments import workers
+from minicl.experiments import cluster, workers
 from minicl.experiments.config import Config, differing
 from minicl.experiments.folder import ResultFolder
 from minicl.experiments.job import Job
@@ -49,12 +49,9 @@ class Sweep:
         self.folder, self.resources = folder, resources or Resources()
         self.backend = self.resources.backend
         require(configs, "a sweep needs at least one configuration")
-        by_dataset: dict[str, list[Config]] = {}
-        for config in configs:
-            require_choice("a configuration's dataset", config.dataset, self.datasets)
-            by_dataset.setdefault(config.dataset, []).append(config)
-        for name, group in by_dataset.items():
-            group[0].make_tasks(self.datasets[name])  # refuses data that the scenario cannot use
+        for name, config in {config.dataset: config for config in configs}.items():
+            require_choice("a configuration's dataset", name, self.datasets)
+            config.make_tasks(self.datasets[name])  # refuses data that the scenario cannot use
 
         self.pending = folder.unfinished(configs, datasets, varying)
         if not self.resources.scheduler:  # there, each worker looks for a GPU of its own
@@ -64,59 +61,53 @@ class Sweep:
                 if group := [config for config in self.pending if config.dataset == name]:
                     check_memory(group, dataset, xp, self.resources.jobs)
         self._reused = len(configs) - len(self.pending)
+        self._names = list(dict.fromkeys([*differing(configs), "width", "seed"]))
 
     def run(self) -> dict[Config, Exception]:
         """Save each run as it finishes. Returns the runs that failed, with their errors."""
-        folder, resources = self.folder, self.resources
-        folder.prepare(self._reused)
-        if not self.pending:
-            return {}
-        alone = not resources.scheduler and min(resources.jobs, len(self.pending)) == 1
-        earlier = {run.config: run for run in folder.runs()}
-        jobs = [
-            Job(
-                config,
-                self.backend,
-                resources.fallback,
-                resources.reference,
-                progress=alone,
-                earlier=earlier.get(config),
-            )
-            for config in self.pending
-        ]
-        if alone:
-            outcomes = workers.in_this_process(jobs, self.datasets, folder.checkpoint)
-        else:  # longest first, so that no worker is left with a long one at the end
-            jobs.sort(
-                key=lambda job: (
-                    -job.config.alpha
-                    * parameter_count(job.config, self.datasets[job.config.dataset])
-                )
-            )
-            if resources.scheduler:
-                outcomes = workers.on_dask(
-                    jobs, self.datasets, folder.checkpoint, resources.scheduler
-                )
-            else:
-                outcomes = workers.in_processes(
-                    jobs, self.datasets, folder.checkpoint, min(resources.jobs, len(jobs))
-                )
-
-        failures, names = {}, dict.fromkeys([*differing(self.pending), "width", "seed"])
-        for count, (config, outcome) in enumerate(outcomes, 1):
+        self.folder.prepare(self._reused)
+        failures = {}
+        for count, (config, outcome) in enumerate(self._outcomes(), 1):
             if isinstance(outcome, Exception):
-                failures[config], news = outcome, "failed"
+                failures[config] = outcome
+                self._say(count, config, f"failed: {outcome}")
                 if isinstance(outcome, DivergenceError):  # it would only diverge again
-                    folder.checkpoint(config).unlink(missing_ok=True)
+                    self.folder.checkpoint(config).unlink(missing_ok=True)
                 elif not isinstance(outcome, InputError | OSError | MemoryError):
                     traceback.print_exception(outcome)  # a fault in the code, not in the input
             else:
-                folder.save(outcome)
-                news = f"AF {100 * outcome.result.metrics['AF']:.1f}%"
-            label = ", ".join(f"{name} {getattr(config, name)}" for name in names)
-            print(f"[{count}/{len(jobs)}] {label}: {news}", file=sys.stderr)
-        folder.tidy()
+                self.folder.save(outcome)
+                self._say(count, config, f"AF {100 * outcome.result.metrics['AF']:.1f}%")
+        self.folder.tidy()
         return failures
+
+    def _outcomes(self) -> workers.Outcomes:
+        resources, datasets, checkpoints = self.resources, self.datasets, self.folder.checkpoint
+        processes = min(resources.jobs, len(self.pending))
+        alone = processes == 0 or (processes == 1 and not resources.scheduler)
+        earlier = {run.config: run for run in self.folder.runs()}
+        jobs = [
+            Job(c, self.backend, resources.fallback, resources.reference, alone, earlier.get(c))
+            for c in self.pending
+        ]
+        if alone:
+            return workers.in_this_process(self._announced(jobs), datasets, checkpoints)
+        jobs.sort(key=self._size, reverse=True)  # so that no worker ends on a long one
+        if resources.scheduler:
+            return cluster.on_dask(jobs, datasets, checkpoints, resources.scheduler)
+        return workers.in_processes(jobs, datasets, checkpoints, processes)
+
+    def _size(self, job: Job) -> float:
+        return job.config.alpha * parameter_count(job.config, self.datasets[job.config.dataset])
+
+    def _announced(self, jobs: Sequence[Job]) -> Iterator[Job]:
+        for count, job in enumerate(jobs, 1):
+            self._say(count, job.config, "adding JA" if job.earlier else "training")
+            yield job
+
+    def _say(self, count: int, config: Config, news: str) -> None:
+        label = config.describe(self._names)
+        print(f"[{count}/{len(self.pending)}] {label}: {news}", file=sys.stderr)
 
 
 def raise_failures(failures: dict[Config, Exception]) -> None:

@@ -58,7 +58,8 @@ def summary_table(runs: Sequence[Run], scaled: bool = False) -> str:
     rows = []
     for config, group in groups.items():
         row: dict[str, object] = {name: getattr(config, name) for name in labels}
-        row["seeds"] = len(group)
+        if len(groups) < len(runs):
+            row["seeds"] = len(group)
         for metric in metrics:
             row[metric] = mean_and_sd(percents(group, metric))
             if papers:
@@ -72,6 +73,10 @@ def summary_table(runs: Sequence[Run], scaled: bool = False) -> str:
     notes = "Percent" + (", mean ± SD over seeds" if len(groups) < len(runs) else "")
     notes += ". AA average accuracy, AF average forgetting, LA learning accuracy"
     notes += ", JA joint accuracy." if "JA" in metrics else "."
+    if any("movement" in row for row in rows):
+        notes += (
+            "\nMovement is the second task's update to the first layer, over its weights' size."
+        )
     if papers:
         sources = ", ".join(dict.fromkeys(paper.source for paper in papers.values()))
         notes += f"\nThe paper's figures are from {sources} of Guha and Lakshman (2024)."
@@ -85,6 +90,6 @@ def _heading(runs: Sequence[Run], varying: Sequence[str]) -> str:
     config, usual = runs[0].config, Config(optimizer=runs[0].config.optimizer)
     always = ("dataset", "scenario", "setting", "tasks", "depth", "optimizer")
     names = [*always, *(name for name in differing([config, usual]) if name not in always)]
-    settings = ", ".join(f"{name} {getattr(config, name)}" for name in names if name not in varying)
+    settings = config.describe([name for name in names if name not in (*varying, "movement")])
     places = sorted({f"{run.result.backend} on {run.environment['device']}" for run in runs})
     return escape(f"{settings}; {' and '.join(places)}")

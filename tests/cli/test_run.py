@@ -1,10 +1,12 @@
 import csv
+import socket
 import sys
 
 import numpy as np
 import pytest
 
 from minicl.continual import Trainer
+from minicl.experiments import cluster
 from tests.helpers import ROOT, python, stored_runs
 
 SMALL = "run --backend numpy --train-size 200 --epochs 1 --tasks 2 --out out --widths 8"
@@ -53,6 +55,7 @@ def test_falling_back_warns_once_and_is_recorded(cli, monkeypatch, tmp_path):
         ("--train-size 60001", "60,000"),
         ("--train-size 0", "training size"),
         ("--optimizer adam --momentum 0.9", "momentum"),
+        ("--jobs 2 --scheduler tcp://127.0.0.1:0", "not both"),
         ("--dataset nonesuch", "mnist"),
     ],
 )
@@ -68,6 +71,32 @@ def test_divergence_suggests_a_lower_rate(cli):
     assert done.status == 2 and "lower learning rate" in done.err
 
 
+def test_a_failed_run_exits_with_2_after_the_others_are_reported(cli, monkeypatch, tmp_path):
+    fit = Trainer.fit
+
+    def too_large_at_width_8(self, network, *args):
+        if len(network.parameters()["hidden1.b"]) == 8:
+            raise MemoryError("no room")
+        return fit(self, network, *args)
+
+    monkeypatch.setattr(Trainer, "fit", too_large_at_width_8)
+    done = cli(f"{SMALL} 9")
+    assert done.status == 2 and "Traceback" not in done.err and "report.md" in done.out
+    assert done.err.endswith("width 8, depth 1, alpha 1.0, seed 0 failed: no room\n")
+    assert [run["config"]["width"] for run in stored_runs(tmp_path / "out")] == [9]
+
+
+def test_an_unreachable_scheduler_is_named(cli, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 0.2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # the port is ours, and nothing listens on it
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        done = cli(f"{SMALL} --scheduler {address}")
+    assert (done.status, done.out, len(done.err.splitlines())) == (2, "", 1)
+    assert f"no Dask scheduler at {address}" in done.err
+
+
 def test_ctrl_c_keeps_finished_runs_and_a_repeat_adds_the_rest(cli, monkeypatch, tmp_path):
     fit = Trainer.fit
 
@@ -78,10 +107,12 @@ def test_ctrl_c_keeps_finished_runs_and_a_repeat_adds_the_rest(cli, monkeypatch,
 
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "fit", interrupted_at_width_9)
-        assert cli(f"{SMALL} 9").status == 130
-    (first,) = stored_runs(tmp_path / "out")
-    assert "Reusing 1" in cli(f"{SMALL} 9").err
-    kept, added = stored_runs(tmp_path / "out")
+        done = cli(f"{SMALL} 9".replace("--out out", ""))
+    assert done.status == 130 and "[2/2] width 9, seed 0: training" in done.err
+    folder = done.err.rpartition("repeat the command with --out ")[2].strip()
+    (first,) = stored_runs(tmp_path / folder)
+    assert "Reusing 1" in cli(f"{SMALL} 9 --out", folder).err
+    kept, added = stored_runs(tmp_path / folder)
     assert kept == first and added["config"]["width"] == 9
 
 

@@ -1,10 +1,11 @@
 import csv
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from minicl import InputError, Result
-from minicl.experiments import Config, ResultFolder
+from minicl.experiments import Config, ResultFolder, estimate
 from minicl.experiments.paper import paper_row
 
 
@@ -69,3 +70,13 @@ def test_files_that_are_not_ours_are_never_overwritten(tmp_path, name, text):
     with pytest.raises(InputError, match=name):
         ResultFolder(tmp_path).pending([Config()])
     assert (tmp_path / name).read_text() == text
+
+
+def test_the_estimate_grows_with_the_work(tiny):
+    def seconds(**settings):
+        configs = [Config(dataset=tiny.name, **settings)]
+        return estimate.estimate_seconds(configs, {tiny.name: tiny}, np)
+
+    assert seconds() > 0  # the trials are timed once, so these ratios are exact
+    assert seconds(joint=True) == pytest.approx(2 * seconds())
+    assert seconds(epochs=15) == pytest.approx(3 * seconds())

@@ -1,0 +1,35 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from minicl.experiments.job import Job
+
+
+def untimed(run):
+    return run.to_json() | {"train_seconds": None}
+
+
+def weights(path):
+    with np.load(path) as arrays:
+        return {name: arrays[name].tobytes() for name in arrays if name != "minicl-header"}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{}, {"optimizer": "sgd", "momentum": 0.9}, {"optimizer": "sgd", "alpha": 1.0, "depth": 1}],
+)
+def test_stage_by_stage_equals_one_call(xp, tiny, intricate, tmp_path, change):
+    job = Job(replace(intricate, **change), xp.__name__, fallback=False, progress=False)
+    whole = job.run(tiny, tmp_path / "whole.npz")
+    *between, last = [job.run(tiny, tmp_path / "staged.npz", one_stage=True) for _ in range(4)]
+    assert between == [None] * 3  # three tasks, and then joint training
+    assert untimed(last) == untimed(whole)
+    assert last.result.backend == xp.__name__ and len(last.movement) == 3
+    assert weights(tmp_path / "staged.npz") == weights(tmp_path / "whole.npz")
+
+
+def test_a_checkpoint_from_another_back_end_is_not_used(stand_in, tiny, intricate, tmp_path):
+    Job(intricate, "numpy").run(tiny, tmp_path / "a.npz", one_stage=True)
+    moved, fresh = (Job(intricate, "cupy").run(tiny, tmp_path / f) for f in ("a.npz", "b.npz"))
+    assert moved.result.backend == "cupy" and untimed(moved) == untimed(fresh)
