@@ -6,6 +6,7 @@ from pathlib import Path
 from minicl.errors import require
 from minicl.experiments.claims import Verdict
 from minicl.experiments.config import Config, differing
+from minicl.experiments.paper import METRICS
 from minicl.experiments.plots import plot_accuracy_matrices, plot_forgetting
 from minicl.experiments.presets import PRESETS, row_of
 from minicl.experiments.record import Run
@@ -52,9 +53,11 @@ def _preset_section(
     blocks = [f"## {preset.title}"]
     if any(run.config.train_size for run in runs):
         blocks.append(FEWER_EXAMPLES)
+    joint = any(config.joint for config, _ in preset.curves)  # another preset may have added JA
+    metrics = [metric for metric in METRICS if joint or metric != "JA"]
     for dataset in datasets:
         if own := [run for run in runs if run.config.dataset == dataset]:
-            blocks += [f"### {escape(dataset)}", summary_table(own, scaled=True)]
+            blocks += [f"### {escape(dataset)}", summary_table(own, scaled=True, metrics=metrics)]
     if runs:
         blocks.append("### Plots and verdicts")
         for number, plot in enumerate(preset.plots, 1):

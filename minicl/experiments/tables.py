@@ -46,13 +46,16 @@ def markdown_table(
     return "\n".join(f"| {' | '.join(map(pad, row, sizes))} |" for row in cells)
 
 
-def summary_table(runs: Sequence[Run], scaled: bool = False) -> str:
+def summary_table(
+    runs: Sequence[Run], scaled: bool = False, metrics: Sequence[str] = METRICS
+) -> str:
+    """A row for each configuration. Those that differ only in width go together, in order."""
     groups = pool_seeds(runs)
     labels = list(dict.fromkeys([*differing(list(groups)), "width"]))
-    groups = dict(
-        sorted(groups.items(), key=lambda item: [getattr(item[0], name) or 0 for name in labels])
-    )
-    metrics = [metric for metric in METRICS if percents(runs, metric)]
+    curve = {config: config.describe(labels[:-1]) for config in groups}
+    order = list(dict.fromkeys(curve.values()))
+    groups = {c: groups[c] for c in sorted(groups, key=lambda c: (order.index(curve[c]), c.width))}
+    metrics = [metric for metric in metrics if percents(runs, metric)]
     papers = {config: paper for config in groups if (paper := paper_row(config, scaled))}
 
     rows = []
@@ -78,7 +81,7 @@ def summary_table(runs: Sequence[Run], scaled: bool = False) -> str:
             "\nMovement is the second task's update to the first layer, over its weights' size."
         )
     if papers:
-        sources = ", ".join(dict.fromkeys(paper.source for paper in papers.values()))
+        sources = " and ".join(dict.fromkeys(paper.source for paper in papers.values()))
         notes += f"\nThe paper's figures are from {sources} of Guha and Lakshman (2024)."
     header = max((list(row) for row in rows), key=len)
     table = markdown_table(header, [[row.get(name, "") for name in header] for row in rows])

@@ -3,8 +3,11 @@
 Each way yields every job with its outcome, a run or an error, as soon as it has one.
 """
 
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+
+from tqdm import tqdm
 
 from minicl.data import Dataset
 from minicl.errors import InputError
@@ -21,6 +24,11 @@ def _whole_run(job: Job, dataset: Dataset, checkpoint: Path) -> tuple[Config, Ru
     outcome = attempt(job, dataset, checkpoint)
     assert outcome is not None
     return job.config, outcome
+
+
+def _in_worker(job: Job, dataset: Dataset, checkpoint: Path) -> tuple[Config, Run | Exception]:
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which leaks if Ctrl-C ends a worker
+    return _whole_run(job, dataset, checkpoint)
 
 
 def in_this_process(
@@ -42,7 +50,7 @@ def in_processes(
     try:
         with parallel_config("loky", inner_max_num_threads=threads):
             yield from Parallel(count, return_as="generator_unordered", batch_size=1)(
-                delayed(_whole_run)(job, datasets[job.config.dataset], checkpoints(job.config))
+                delayed(_in_worker)(job, datasets[job.config.dataset], checkpoints(job.config))
                 for job in jobs
             )
     except BrokenExecutor as error:

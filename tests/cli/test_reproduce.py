@@ -73,6 +73,14 @@ def test_datasets_are_reported_in_the_papers_order(cli, no_drawing, tmp_path):
     assert re.findall(r"doubling helps less +\| (\S+)", out) == ["mnist", "fashion-mnist", "a-user"]
 
 
+def test_the_control_starts_from_the_baseline_and_has_no_ja(cli, no_drawing):
+    cli(f"reproduce table1 {TINY} --max-width 32")
+    out = cli(f"reproduce control {TINY} --max-width 32").out
+    rows = re.findall(r"\| +(shared|per-task) \| +(\S+) \|", out)
+    assert rows == [("shared", "1.0"), ("per-task", "1.0"), ("shared", "0.1"), ("per-task", "0.1")]
+    assert "JA" not in out
+
+
 def test_list(cli):
     lines = cli("reproduce --list").out.splitlines()
     assert [line.split()[0] for line in lines] == list(PRESETS)

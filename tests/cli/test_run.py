@@ -4,12 +4,19 @@ import sys
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from minicl.continual import Trainer
 from minicl.experiments import cluster
 from tests.helpers import ROOT, python, stored_runs
 
 SMALL = "run --backend numpy --train-size 200 --epochs 1 --tasks 2 --out out --widths 8"
+
+
+@pytest.fixture(autouse=True)
+def no_drawing(monkeypatch):
+    """Rendering is most of these tests' time. The example, in its own process, does render."""
+    monkeypatch.setattr(Figure, "savefig", lambda self, path, **_: path.touch())
 
 
 def test_every_combination_is_run_and_stored(cli, xp, tmp_path):
