@@ -2,14 +2,15 @@
 
 import math
 import warnings
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from minicl.backend import Array
 from minicl.data.dataset import Dataset
-from minicl.data.limits import MOST_CLASSES, require_size
+from minicl.data.labels import number_labels
+from minicl.data.limits import require_size
 from minicl.data.listing import reading
 from minicl.errors import InputError, require
 from minicl.seeding import random_stream
@@ -35,13 +36,13 @@ def from_arrays(
     Without a test set, a fifth of each class is held out, the same fifth every time.
     """
     require((x_test is None) == (y_test is None), "give both x_test and y_test, or neither")
-    with reading(name):
+    try:
         train = Examples(np.asarray(x), np.asarray(y), "the training set")
-        test = (
-            None
-            if x_test is None
-            else Examples(np.asarray(x_test), np.asarray(y_test), "the test set")
-        )
+        test = None
+        if x_test is not None:
+            test = Examples(np.asarray(x_test), np.asarray(y_test), "the test set")
+    except ValueError as error:
+        raise InputError(f"{name} has rows of different lengths ({error})") from error
     return assemble(train, test, name)
 
 
@@ -52,7 +53,8 @@ def assemble(train: Examples, test: Examples | None, name: str) -> Dataset:
         f"examples have shape {parts[0].x.shape[1:]} in {train.where}, "
         f"but {parts[-1].x.shape[1:]} in {parts[-1].where}",
     )
-    names, y = _numbered([part.y for part in parts], train.where)
+    with reading(train.where):
+        names, y = number_labels([part.y for part in parts], train.where)
     x = np.concatenate([part.x for part in parts])
     if test is None:
         held_out = _hold_out(y, train.where)
@@ -63,7 +65,11 @@ def assemble(train: Examples, test: Examples | None, name: str) -> Dataset:
             warnings.warn(
                 f"{test.where} has classes that training lacks: {unseen[:5]}", stacklevel=2
             )
-    x = _scaled(x, ~held_out, name)
+    if _are_images(x):
+        _require_one_scale(parts)
+        x = _as_pixels(x, name)
+    else:
+        x = _standardised(x, x[~held_out])
     return Dataset(x[~held_out], y[~held_out], x[held_out], y[held_out], name, class_names=names)
 
 
@@ -91,34 +97,6 @@ def _checked(part: Examples) -> Examples:
     return Examples(x[..., 0] if x.ndim == 4 and x.shape[3] == 1 else x, y, where)
 
 
-def _numbered(labels: list[Array], where: str) -> tuple[tuple[str, ...], Array]:
-    """The class names in order, and each label's place among them."""
-    spellings, index = np.unique(
-        np.concatenate([y.astype(str) for y in labels]), return_inverse=True
-    )
-    keys = [_class_key(text) for text in spellings.tolist()]
-    require(None not in keys, f"some labels in {where} are empty or NaN; remove those examples")
-    names = {key: text.strip() for key, text in zip(keys, spellings.tolist(), strict=True)}
-    require(
-        2 <= len(names) <= MOST_CLASSES,
-        f"{where} has {len(names):,} different labels; "
-        f"there must be from 2 to {MOST_CLASSES:,} classes",
-    )
-    places = {key: place for place, key in enumerate(sorted(names))}
-    return tuple(names[key] for key in places), np.array([places[key] for key in keys])[index]
-
-
-def _class_key(label: str) -> Any:
-    """Equal keys make one class: 1 and 1.0, or Cat and cat, but not the letters A and a."""
-    label = label.strip()
-    if label.lower() in ("", "nan"):
-        return None
-    try:
-        return (0, float(label))
-    except ValueError:
-        return (1, label.casefold(), label if len(label) == 1 else "")
-
-
 def _hold_out(y: Array, where: str) -> Array:
     held_out, rng = np.zeros(len(y), bool), random_stream(0, "test split")
     for label in range(y.max() + 1):
@@ -128,25 +106,42 @@ def _hold_out(y: Array, where: str) -> Array:
     return held_out
 
 
-def _scaled(x: Array, train: Array, name: str) -> Array:
-    """Values of a size that the usual learning rates suit. Only training examples set the scale."""
-    low, high = float(x.min()), float(x.max())
+def _are_images(x: Array) -> bool:
+    """Rows of 16x16 or more values are; so are rows from 4x4 up, if they are within 0-255."""
     side = math.isqrt(x.shape[1])
-    if x.ndim == 2 and not (side >= 4 and side * side == x.shape[1] and low >= 0 and high <= 255):
-        # A table, whose columns each have their own units.
-        mean, std = x[train].mean(axis=0, dtype=np.float64), x[train].std(axis=0, dtype=np.float64)
-        standard: Array = ((x - mean) / np.where(std > 1e-12 * np.abs(mean), std, 1)).astype(
-            np.float32
-        )
-        return standard
-    if low >= 0 and 1 < high <= 255:
-        pixels = x.astype(np.uint8)
-        return pixels if np.array_equal(pixels, x) else x.astype(np.float32) / 255
-    if max(-low, high) > 10:
-        largest = np.abs(x[train].astype(np.float32)).max() or 1
-        warnings.warn(
-            f"{name}'s values run from {low:g} to {high:g}; dividing them by {largest:g}",
-            stacklevel=2,
-        )
-        return x.astype(np.float32) / float(largest)
-    return x.astype(np.float32)
+    if x.ndim > 2 or side * side != x.shape[1]:
+        return x.ndim > 2
+    return side >= 16 or bool(side >= 4 and x.min() >= 0 and x.max() <= 255)
+
+
+def _require_one_scale(parts: list[Examples]) -> None:
+    dim, bright = (choose(parts, key=lambda part: float(part.x.max())) for choose in (min, max))
+    require(
+        not (0 < dim.x.max() <= 1 and bright.x.max() > 100),
+        f"values go up to {dim.x.max():g} in {dim.where}, but to {bright.x.max():g} in "
+        f"{bright.where}; scale both alike",
+    )
+
+
+def _as_pixels(x: Array, name: str) -> Array:
+    """Bytes, which a task divides by 255, or floats of a size that usual learning rates suit."""
+    low, high = float(x.min()), float(x.max())
+    if low >= 0 and 1 < high <= 255 and np.array_equal(pixels := x.astype(np.uint8), x):
+        return pixels
+    largest = max(-low, high)
+    if largest <= 10:  # 0-1, or normalised already
+        return x.astype(np.float32)
+    if low >= 0 and high <= 255:
+        return x.astype(np.float32) / 255
+    warnings.warn(
+        f"{name}'s values run from {low:g} to {high:g}; dividing them by {largest:g}", stacklevel=2
+    )
+    return (x / largest).astype(np.float32)
+
+
+def _standardised(x: Array, train: Array) -> Array:
+    """A table's columns each have their own units, so each gets mean 0 and deviation 1."""
+    mean, std = train.mean(axis=0, dtype=np.float64), train.std(axis=0, dtype=np.float64)
+    varies = std > 1e-12 * np.abs(mean)
+    standard: Array = ((x - mean) / np.where(varies, std, 1)).astype(np.float32)
+    return standard

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from minicl.data.arrays import Examples
 from minicl.data.dataset import Dataset
 from minicl.data.download import download_files
 from minicl.data.listing import ARCHIVES, File, NotFoundError, list_files, tidy
@@ -18,6 +19,13 @@ from minicl.errors import InputError, require
 
 BUNDLED_MNIST = Path(__file__).parent / "mnist"
 SYSTEM_DATASETS = Path("/usr/share/datasets")  # where Debian's dataset-fashion-mnist goes
+MARKS = {  # a path with such a file is laid out as a named dataset
+    "gtsrb": r"gt-(final_test|\d{5})\.csv|00000_00000_00000\.png",
+    "tiny-imagenet": r"wnids\.txt",
+    "svhn": r"train_32x32\.mat",
+    "cifar10": r"data_batch_1\.bin",
+    "cifar100": r"train\.bin",
+}
 
 
 def data_folder(data_dir: str | Path | None = None) -> Path:
@@ -28,11 +36,9 @@ def data_folder(data_dir: str | Path | None = None) -> Path:
 
 
 def known_name(text: str) -> str | None:
-    """ "cifar10" for "CIFAR-10" and the like, or None if no dataset has that name."""
-    return next(
-        (name for name in SOURCES if name.replace("-", "") == re.sub("[-_ ]", "", text.lower())),
-        None,
-    )
+    """The name in `SOURCES` that is meant, such as "cifar10" for "CIFAR-10", or None."""
+    names = {name.replace("-", ""): name for name in SOURCES}
+    return names.get(re.sub("[-_ ]", "", text.lower()))
 
 
 def load_dataset(
@@ -77,6 +83,9 @@ def places(name: str, folder: Path, certain: bool = False) -> Iterator[list[Path
         yield [BUNDLED_MNIST]
         return
     source = SOURCES[name]
+    downloaded = [folder / name / file for file in source.files]
+    if all(path.is_file() for path in downloaded):  # before any stray or damaged copy
+        yield [folder / name]
     for parent in (folder, SYSTEM_DATASETS):
         children = sorted(parent.iterdir()) if parent.is_dir() else []
         named = [
@@ -101,14 +110,11 @@ def _load_known(name: str, folder: Path) -> Dataset:
             try:
                 return _read_source(name, list_files(paths, archives))
             except NotFoundError as error:
-                reason = (
-                    f" Looked in {paths[0]}{' and beside it' if paths[1:] else ''}, but {error}."
-                )
+                reason = f" Looked in {paths[0]}{' and beside it' * (len(paths) > 1)}, but {error}."
         reasons.append(reason)
     raise NotFoundError(
-        f"{name} is not in {folder}.{''.join(reasons[:1])} Get it with `minicl data download "
-        f"{name}`, "
-        "or say where it is with --data-dir"
+        f"{name} is not in {folder}.{''.join(reasons[:1])} "
+        f"Get it with `minicl data download {name}`, or say where it is with --data-dir"
     )
 
 
@@ -121,40 +127,43 @@ def _read_source(name: str, files: list[File]) -> Dataset:
             y.max(initial=0) < source.classes,
             f"{where} has labels beyond {name}'s {source.classes} classes",
         )
-    # Fashion-MNIST's files have the very same names as MNIST's.
-    if name == "fashion-mnist" and np.array_equal(test.y, load_dataset("mnist").y_test):
-        raise NotFoundError(f"{test.where} is from MNIST, not Fashion-MNIST")
+    if name == "fashion-mnist":
+        _refuse_mnist(train, test)
     sizes = len(train.x), len(test.x)
     if sizes != source.sizes:  # under another name, no result on it is mistaken for the papers'
-        warnings.warn(
-            f"this {name} has {sizes} training and test examples, not the usual {source.sizes}",
-            stacklevel=2,
-        )
+        found, usual = ("{:,} + {:,}".format(*pair) for pair in (sizes, source.sizes))
+        warnings.warn(f"this {name} has {found} examples, not the usual {usual}", stacklevel=2)
         name = f"{name}-{sizes[0]}"
     return Dataset(train.x, train.y, test.x, test.y, name, source.mean, source.std, source.classes)
+
+
+def _refuse_mnist(train: Examples, test: Examples) -> None:
+    """Its files have the very same names as Fashion-MNIST's, so only the contents can tell."""
+    if {len(train.y), len(test.y)}.isdisjoint(SOURCES["mnist"].sizes):
+        return
+    mnist = SOURCES["mnist"].read(list_files([BUNDLED_MNIST], archives=False))
+    for part, digits in zip((train, test), mnist, strict=True):
+        if np.array_equal(part.x, digits.x) or np.array_equal(part.y, digits.y):
+            raise NotFoundError(f"{part.where} or its labels are from MNIST, not Fashion-MNIST")
 
 
 def _load_path(path: Path, label_column: str | None, image_size: int | None) -> Dataset:
     require(path.exists(), f"{path} is not a file or folder, nor one of {', '.join(SOURCES)}")
     path = Path(os.path.abspath(path))
     files = list_files([path], archives=False)
-    if all(file.name.endswith(ARCHIVES) for file in files):
+    others = [file for file in files if not file.name.endswith(ARCHIVES)]
+    if all(re.match("readme|licen[cs]e", file.name) for file in others):
         files = list_files([path], archives=True)
-    name = path.name if path.is_dir() else re.sub(r"(\.\w{2,4}){1,2}$", "", path.name)
+    name = (
+        path.name if path.is_dir() else re.sub(r"(\.tar)?\.\w+$", "", path.name.removesuffix(".gz"))
+    )
     name += " (own files)" if known_name(name) else ""
 
-    marks = {
-        "gt-final_test.csv": "gtsrb",
-        "wnids.txt": "tiny-imagenet",
-        "train_32x32.mat": "svhn",
-        "data_batch_1.bin": "cifar10",
-        "train.bin": "cifar100",
-    }
-    for file in files:
-        if file.name in marks:  # laid out as one of the named datasets
-            require(
-                image_size is None,
-                f"{path} is laid out as {marks[file.name]}, whose image size is fixed",
-            )
-            return replace(_read_source(marks[file.name], files), name=name)
+    for known, mark in MARKS.items():
+        if any(re.fullmatch(mark, file.name) for file in files):
+            require(image_size is None, f"{path} is laid out as {known}, whose image size is fixed")
+            try:
+                return replace(_read_source(known, files), name=name)
+            except NotFoundError as error:
+                raise InputError(f"{path} is laid out as {known}, but {error}") from error
     return read_own(path, files, name, label_column, image_size)

@@ -24,7 +24,7 @@ def download_files(name: str, folder: Path, mirror: str | None = None) -> None:
         try:
             pooch.retrieve(url, f"sha256:{sha256}", file, folder, downloader=downloader)
         except (OSError, ValueError) as error:  # requests' errors are OSErrors
-            wrong_file = "hash" in str(error)
+            wrong_file = not isinstance(error, OSError)
             cause = "what came is not the file: its checksum differs" if wrong_file else error
             raise InputError(
                 f"could not download {url} ({cause}). Try again, set a mirror with --mirror, or "

@@ -1,8 +1,8 @@
 """Image files of any size and mode, as one array."""
 
+import re
 import warnings
 from collections.abc import Sequence
-from pathlib import PurePath
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -13,27 +13,14 @@ from minicl.data.limits import MOST_PIXELS, require_size
 from minicl.data.listing import File
 from minicl.errors import InputError, require, require_count
 
-EXTENSIONS = {
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".ppm",
-    ".pgm",
-    ".pbm",
-}
+EXTENSIONS = re.compile(r"\.(png|jpe?g|jfif|bmp|gif|tiff?|webp|p[pgb]m)$")
 FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM")
 LARGEST_KEPT = 64
 USUAL_SIZE = 32
 
 
 def is_image(file: File) -> bool:
-    return PurePath(file.name).suffix in EXTENSIONS
+    return EXTENSIONS.search(file.name) is not None
 
 
 def read_images(files: Sequence[File], size: int | None = None) -> Array:

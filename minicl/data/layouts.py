@@ -11,18 +11,20 @@ from minicl.data.arrays import Examples
 from minicl.data.idx import is_idx, read_idx
 from minicl.data.images import is_image, read_images
 from minicl.data.limits import require_size
-from minicl.data.listing import File, NotFoundError, role, tidy
-from minicl.data.tables import column_key, is_table, read_rows, read_table
+from minicl.data.listing import File, NotFoundError, reading, role, tidy
+from minicl.data.rows import column_key, is_table, read_rows
+from minicl.data.tables import read_table
 from minicl.errors import InputError, require
 
 Splits = tuple[Examples, Examples]  # training, then test
 
 
 def find(files: Sequence[File], pattern: str, what: str | None = None) -> File:
-    for file in files:
-        if re.fullmatch(pattern, file.name):
-            return file
-    raise NotFoundError(f"there is no {what or pattern}")
+    """The file whose name matches; of several, the one nearest the top."""
+    found = [file for file in files if re.fullmatch(pattern, file.name)]
+    if not found:
+        raise NotFoundError(f"there is no {what or pattern}")
+    return min(found, key=lambda file: len(file.parts))
 
 
 def read_mnist_like(files: Sequence[File]) -> Splits:
@@ -31,11 +33,7 @@ def read_mnist_like(files: Sequence[File]) -> Splits:
     def part(name: str, prefix: str) -> Examples:
         tables = [f for f in files if is_table(f) and "fashion" in f.name and role(f.name) == name]
         if tables and not any(map(is_idx, files)):
-            x, y, _ = read_table(tables[0])
-            require(x.shape[1] == 784, f"{tables[0]} has {x.shape[1]} pixels a row, not 784")
-            return Examples(
-                x.reshape(-1, 28, 28).astype(np.uint8), y.astype(float).astype(int), str(tables[0])
-            )
+            return _kaggle_table(tables[0])
         images, labels = (
             find(files, rf"({prefix})[-._]{kind}[-._]idx\d[-._]ubyte", f"{name} {kind} file")
             for kind in ("images", "labels")
@@ -43,6 +41,15 @@ def read_mnist_like(files: Sequence[File]) -> Splits:
         return Examples(read_idx(images), read_idx(labels), str(images))
 
     return part("train", "train"), part("test", "t10k|test")
+
+
+def _kaggle_table(file: File) -> Examples:
+    x, y, _ = read_table(file)
+    require(x.shape[1] == 784, f"{file} has {x.shape[1]} pixels a row, not 784")
+    pixels = x.clip(0, 255).astype(np.uint8)
+    require(np.array_equal(pixels, x), f"{file} has pixels that are not whole numbers in 0-255")
+    with reading(file):
+        return Examples(pixels.reshape(-1, 28, 28), y.astype(int), str(file))
 
 
 def read_svhn(files: Sequence[File]) -> Splits:
@@ -59,11 +66,8 @@ def read_svhn(files: Sequence[File]) -> Splits:
             {"X", "y"} <= contents.keys() and contents["X"].ndim == 4,
             f"{file} lacks SVHN's X and y",
         )
-        return Examples(
-            np.ascontiguousarray(contents["X"].transpose(3, 0, 1, 2)),
-            contents["y"].ravel() % 10,
-            str(file),
-        )
+        x, y = contents["X"].transpose(3, 0, 1, 2), contents["y"].ravel().astype(int)
+        return Examples(np.ascontiguousarray(x), np.where(y == 10, 0, y), str(file))
 
     train, test = find(files, "train_32x32.mat"), find(files, "test_32x32.mat")
     return part(train), part(test)
@@ -76,8 +80,7 @@ def refuse_pickled_cifar(files: Sequence[File]) -> None:
         ):
             raise NotFoundError(
                 f"{file} is from CIFAR's Python version, a pickle, which minicl never opens; "
-                "use the "
-                "binary version (minicl data download cifar10, or cifar100)"
+                "use the binary version (minicl data download cifar10, or cifar100)"
             )
 
 
@@ -142,10 +145,14 @@ def read_gtsrb(files: Sequence[File]) -> Splits:
 def read_tiny_imagenet(files: Sequence[File]) -> Splits:
     """train/<class>/images/, and val/images/ as the test set. Classes are numbered by sorted id."""
     with find(files, "wnids.txt").open() as stream:
-        numbers = {wnid: i for i, wnid in enumerate(sorted(stream.read().decode().split()))}
+        numbers = {
+            wnid: i for i, wnid in enumerate(sorted(stream.read().decode("utf-8-sig").split()))
+        }
     table = find(files, "val_annotations.txt")
     with table.open() as stream:
-        rows = [line.split() for line in stream.read().decode().splitlines() if line.strip()]
+        rows = [
+            line.split() for line in stream.read().decode("utf-8-sig").splitlines() if line.strip()
+        ]
     require(
         all(row[1:] and row[1] in numbers for row in rows),
         f"{table} has a class that wnids.txt lacks",

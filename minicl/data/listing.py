@@ -50,7 +50,7 @@ def reading(where: object) -> Iterator[None]:
         ) from error
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class File:
     parts: tuple[str, ...]  # its folders and name, from where the listing began
     where: str  # for messages
@@ -78,7 +78,8 @@ class File:
 
 
 def tidy(name: str) -> str:
-    return re.sub(r" ?\(\d+\)| (- )?copy\b", "", name.lower())
+    """In lower case, without what browsers, file managers and wget add to a second copy."""
+    return re.sub(r" ?\(\d+\)| (- )?copy\b|(?<=\.gz)\.\d$|(?<=\.zip|\.mat)\.\d$", "", name.lower())
 
 
 def list_files(paths: Sequence[Path], archives: bool) -> list[File]:
@@ -118,9 +119,10 @@ def _walk(root: Path, archives: bool) -> Iterator[File]:
 
 def _members(path: str, above: tuple[str, ...]) -> Iterator[File]:
     def member(name: str, size: int, opener: Callable[[], Any]) -> File:
-        return File(above + PurePosixPath(name).parts, f"{name} in {path}", size, opener)
+        parts = PurePosixPath(name.replace("\\", "/")).parts  # as some Windows programs write them
+        return File(above + parts, f"{name} in {path}", size, opener)
 
-    if path.lower().endswith(".zip"):
+    if tidy(path).endswith(".zip"):
         archive = zipfile.ZipFile(path)  # stays open for as long as its files are referred to
         for info in archive.infolist():
             if not info.is_dir():
@@ -135,7 +137,7 @@ def _members(path: str, above: tuple[str, ...]) -> Iterator[File]:
 
 
 def role(name: str) -> str | None:
-    """ "train", "test" or "validation", if a name says that and nothing else."""
+    """One of "train", "test" and "validation", if a name says that and nothing else."""
     patterns = {
         "train": r"(?<!s)train",
         "test": r"(?<!la)(?<!con)test|t10k",

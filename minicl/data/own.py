@@ -1,23 +1,24 @@
 """A user's own data: IDX files, an .npz, CSV, or class folders of images."""
 
-import os
 import re
-import warnings
+import zipfile
 from collections.abc import Sequence
-from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
+from numpy.lib import format as npy
 
 from minicl.backend import Array
 from minicl.data.arrays import Examples, assemble
 from minicl.data.dataset import Dataset
+from minicl.data.folders import by_role, read_class_folders
 from minicl.data.idx import is_idx, read_idx
-from minicl.data.images import is_image, read_images
+from minicl.data.images import is_image
 from minicl.data.layouts import refuse_pickled_cifar
 from minicl.data.limits import require_size
 from minicl.data.listing import File, role
-from minicl.data.tables import Table, is_table, read_table
+from minicl.data.rows import is_table
+from minicl.data.tables import Table, read_table
 from minicl.errors import InputError, require
 
 Splits = tuple[Examples, Examples | None]
@@ -27,20 +28,20 @@ def read_own(
     path: Path, files: Sequence[File], name: str, label_column: str | None, image_size: int | None
 ) -> Dataset:
     if path.is_file() and len(files) == 1 and files[0].name.endswith((".txt", ".data")):
-        return assemble(*_tables(files, [], label_column), name)
+        return assemble(*_tables(files, [], path, label_column), name)
 
     idx, npz = [f for f in files if is_idx(f)], [f for f in files if f.name.endswith(".npz")]
     tables, images = [f for f in files if is_table(f)], [f for f in files if is_image(f)]
     # Arrays beside a few pictures are the data. A table beside class folders only describes them.
     if idx:
-        train, test = _by_role(idx, path)
+        train, test = by_role(idx)
         splits: Splits = _idx(train, path), _idx(test, path) if test else None
     elif npz:
-        splits = _npz(*_by_role(npz, path), path)
+        splits = _npz(*by_role(npz), path)
     elif len({file.parts[:-1] for file in images}) > 1 or (images and not tables):
-        splits = _class_folders(images, path, image_size)
+        splits = read_class_folders(files, path, image_size)
     elif tables:
-        splits = _tables(*_by_role(tables, path), label_column)
+        splits = _tables(*by_role(tables), path, label_column)
     else:
         refuse_pickled_cifar(files)
         raise InputError(
@@ -48,27 +49,6 @@ def read_own(
             "or class folders of images"
         )
     return assemble(*splits, name)
-
-
-def _by_role(
-    files: Sequence[File], path: Path, folders_only: bool = False
-) -> tuple[list[File], list[File]]:
-    """Training and test files, by the first level of names that tells them apart. If there is
-    none, all are for training. A validation set stands in for a missing test set."""
-    for level in range(max(len(file.parts) for file in files)):
-        groups: dict[str | None, list[File]] = {}
-        for file in files:
-            named = level < len(file.parts) - folders_only
-            groups.setdefault(role(file.parts[level]) if named else None, []).append(file)
-        if "train" in groups and (test := groups.get("test") or groups.get("validation")):
-            if (unused := len(files) - len(groups["train"]) - len(test)) > 0:
-                warnings.warn(
-                    f"leaving out {unused} files in {path} that are for neither training nor "
-                    "testing",
-                    stacklevel=2,
-                )
-            return groups["train"], test
-    return list(files), []
 
 
 def _only(files: Sequence[File], what: str, where: object) -> File:
@@ -97,32 +77,31 @@ def _npz(train: list[File], test: list[File], path: Path) -> Splits:
         return _pair(arrays, file), _pair(_arrays(file_test), file_test)
     groups = {
         name: {k: v for k, v in arrays.items() if role(k) == name}
-        for name in ("train", "test", "validation")
+        for name in ("train", "test", "validation", None)
     }
     held_out = groups["test"] or groups["validation"]
-    return _pair(groups["train"] or arrays, file), _pair(held_out, file) if held_out else None
+    if not held_out or len(held_out) == len(arrays):
+        return _pair(arrays, file), None
+    return _pair(groups["train"] or groups[None], file), _pair(held_out, file)
 
 
 def _arrays(file: File) -> dict[str, Array]:
-    with file.open() as stream:
-        npz = np.lib.npyio.NpzFile(stream, allow_pickle=False)
-        assert npz.zip is not None
-        for member in npz.zip.namelist():  # the headers tell the size before any memory is taken
-            with npz.zip.open(member) as array:
-                old = np.lib.format.read_magic(array) == (1, 0)
-                read_header = (
-                    np.lib.format.read_array_header_1_0
-                    if old
-                    else np.lib.format.read_array_header_2_0
-                )
-                shape, _, dtype = read_header(array)
-            require_size(shape, f"{member} in {file}")
+    with file.open() as stream, zipfile.ZipFile(stream) as npz:
+        for member in npz.namelist():  # the headers tell the size before any memory is taken
+            with npz.open(member) as array:
+                if npy.read_magic(array) == (1, 0):
+                    shape, _, dtype = npy.read_array_header_1_0(array)
+                else:
+                    shape, _, dtype = npy.read_array_header_2_0(array)
+            where = f"{member} in {file}"
+            require_size(shape, where)
             require(
                 not dtype.hasobject,
-                f"{member} in {file} is a pickle, which minicl never opens; "
-                "save numbers or strings",
+                f"{where} is a pickle, which minicl never opens; save numbers or strings",
             )
-        return dict(npz)
+        stream.seek(0)
+        with np.load(stream, allow_pickle=False) as arrays:
+            return dict(arrays)
 
 
 def _pair(arrays: dict[str, Array], file: File) -> Examples:
@@ -142,8 +121,10 @@ def _pair(arrays: dict[str, Array], file: File) -> Examples:
     return Examples(x[0], y[0], str(file))
 
 
-def _tables(train: Sequence[File], test: Sequence[File], label_column: str | None) -> Splits:
-    files = [_only(part, "table", os.path.dirname(part[0].where)) for part in (train, test) if part]
+def _tables(
+    train: Sequence[File], test: Sequence[File], path: Path, label_column: str | None
+) -> Splits:
+    files = [_only(part, "table", path) for part in (train, test) if part]
     first, *others = (read_table(file, label_column) for file in files)
     examples = Examples(first.x, first.y, str(files[0]))
     if not others:
@@ -161,33 +142,3 @@ def _in_same_order(test: Table, train: Table, files: Sequence[File]) -> Array:
         f"{sorted(set(test.columns) ^ set(train.columns))[:5]}",
     )
     return test.x[:, [test.columns.index(name) for name in train.columns]]
-
-
-def _class_folders(images: Sequence[File], path: Path, size: int | None) -> Splits:
-    train, test = _by_role(images, path, folders_only=True)
-
-    def labelled(files: list[File]) -> list[tuple[str, File]]:
-        """The class is the first folder in which the images' paths differ."""
-        levels = zip(*(file.parts[:-1] for file in files), strict=False)
-        level = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
-        in_folders = [(file.parts[level], file) for file in files if level < len(file.parts) - 1]
-        require(
-            in_folders,
-            f"{files[0]} and the images beside it have no labels; "
-            "put each class's images in a folder named for it",
-        )
-        if len(in_folders) < len(files):
-            warnings.warn(
-                f"leaving out {len(files) - len(in_folders)} images in {path} that are in no class "
-                "folder",
-                stacklevel=2,
-            )
-        return in_folders
-
-    pairs = labelled(train)
-    count = len(pairs)
-    pairs += labelled(test) if test else []
-    x, y = read_images([file for _, file in pairs], size), np.array([label for label, _ in pairs])
-    return Examples(x[:count], y[:count], str(path)), Examples(
-        x[count:], y[count:], f"the test set of {path}"
-    ) if test else None

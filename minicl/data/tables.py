@@ -1,7 +1,5 @@
-"""CSV files as people and spreadsheets write them: one example a row, with a column of labels."""
+"""What a table's rows mean: which is the header, which column holds the labels, and the numbers."""
 
-import csv
-import io
 import re
 import warnings
 from collections import Counter
@@ -12,26 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from minicl.backend import Array
-from minicl.data.limits import MOST_CLASSES, require_size
+from minicl.data.labels import is_missing
+from minicl.data.limits import require_size
 from minicl.data.listing import File
+from minicl.data.rows import SAMPLE, Row, column_key, is_number, read_rows
 from minicl.errors import InputError, require
 
-SEPARATORS = "\t;|, "
-LABEL_NAMES = (
-    "label",
-    "labels",
-    "class",
-    "classid",
-    "classlabel",
-    "target",
-    "category",
-    "digit",
-    "y",
-)
-ROW_NUMBERS = ("", "id", "index", "unnamed0")  # such a first column is no feature
-SAMPLE = 1000  # rows that are looked at to understand a table
-
-Row = tuple[int, list[str]]  # a line's number, and its cells
+LABEL_NAMES = ("label", "labels", "class", "classid", "classlabel", "target", "category", "digit")
+ROW_NUMBERS = ("id", "index", "unnamed0")  # such a column is no feature
+THOUSANDS = re.compile(r"\s*[-+]?[1-9]\d{0,2}(,\d{3})+\s*")
+ADVICE = "name the column of labels with --label-column NAME, or give its number"
 
 
 class Table(NamedTuple):
@@ -40,187 +28,170 @@ class Table(NamedTuple):
     columns: list[str] | None  # the features' names, if there is a header
 
 
-def is_table(file: File) -> bool:
-    return file.name.endswith((".csv", ".tsv"))
-
-
-def read_rows(file: File) -> Iterator[Row]:
-    """The header, if any, and the data. Empty rows are dropped, and so are titles above."""
-    with file.open() as stream:
-        try:
-            lines = io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
-            head = list(islice(lines, SAMPLE))
-            reader = csv.reader(
-                chain(head, lines), delimiter=_separator(head), skipinitialspace=True
-            )
-            rows = (
-                (reader.line_num, cells)
-                for cells in reader
-                if "".join(cells).strip() and not cells[0].startswith("# ")
-            )
-            sample = list(islice(rows, SAMPLE))
-            require(sample, f"{file} is empty")
-            # A title has fewer cells filled than a row of the table, and is not made of numbers.
-            usual = Counter(_filled(cells) for _, cells in sample[::-1]).most_common(1)[0][0]
-            while (
-                _filled(sample[0][1]) < usual
-                and not _is_data(sample[0][1], usual)
-                and not _is_header(sample[0][1], usual)
-            ):
-                del sample[0]
-            yield from chain(sample, rows)
-        except UnicodeDecodeError as error:
-            raise InputError(f"{file} is not UTF-8 text; save it as CSV UTF-8") from error
-        except csv.Error as error:
-            raise InputError(f"{file} cannot be read as a table ({error})") from error
-
-
-def _separator(lines: list[str]) -> str:
-    """The first that most lines have. Commas come late, as they may be decimal commas."""
-    lines = [re.sub(r'"[^"]*"', "", line.strip("\r\n")) for line in lines if line.strip()][-50:]
-    return next((s for s in SEPARATORS if 2 * sum(s in line for line in lines) > len(lines)), ",")
-
-
-def _filled(cells: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in cells)
-
-
-def _is_number(cell: str) -> bool:
-    return (
-        re.fullmatch(r"\s*[-+]?([\d.,]*\d[.,]?(e[-+]?\d+)?|nan|inf)\s*", cell, re.IGNORECASE)
-        is not None
-    )
-
-
-def _is_data(cells: list[str], usual: int) -> bool:
-    return 2 * sum(map(_is_number, cells)) > usual
-
-
-def _is_header(cells: list[str], usual: int) -> bool:
-    """Whether this row, though short of a cell, is a header with an unnamed first column."""
-    return _filled(cells) == usual - 1 > 1 and not cells[0].strip()
-
-
-def column_key(name: str) -> str:
-    """Header names match whatever their case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
-
-
 def read_table(file: File, label_column: str | None = None) -> Table:
     """`label_column` is a header name, or a column's number counting from 1."""
     rows = read_rows(file)
     sample = list(islice(rows, SAMPLE))
-    header = sample.pop(0)[1] if _starts_with_header([cells for _, cells in sample]) else None
+    header = sample.pop(0)[1] if _starts_with_header(file, sample, label_column) else []
     require(sample, f"{file} has a header but no rows")
-    cells_seen = [cells for _, cells in sample]
-    width = len(header) if header else Counter(map(len, cells_seen)).most_common(1)[0][0]
-    used = [
-        i
-        for i in range(width)
-        if any(cells[i:] and cells[i].strip() for cells in [header or [], *cells_seen])
-    ]
-    if header and used and column_key(header[used[0]]) in ROW_NUMBERS:
-        del used[0]
-    require(len(used) > 1, f"{file} needs a column of labels and at least one of numbers")
+    names = _columns(header, [cells for _, cells in sample])
+    require(len(names) > 1, f"{file} needs a column of labels and at least one of numbers")
 
-    def complete(line: int, cells: list[str]) -> list[str]:
-        if len(cells) <= used[-1] or any(map(str.strip, cells[used[-1] + 1 :])):
-            raise InputError(
-                f"line {line} of {file} has {len(cells)} cells, "
-                f"but the table has {used[-1] + 1} columns"
-            )
-        return cells
+    examples = _examples(file, chain(sample, rows), header, width=max(names) + 1)
+    sample = list(islice(examples, SAMPLE))
+    label = _label_column(file, names, [cells for _, cells in sample], label_column)
+    features = [i for i in names if i != label and not _numbers_the_rows(i, names, header)]
+    if notes := [i for i in features if not any(re.search(r"\d", row[i]) for _, row in sample)]:
+        listed = ", ".join(header[i] if header else str(i + 1) for i in notes)
+        warnings.warn(f"leaving out columns of {file} without numbers: {listed}", stacklevel=2)
+        features = [i for i in features if i not in notes]
+    require(features, f"{file} needs a column of numbers besides the labels and row numbers")
 
-    label = _label_column(file, header, [complete(*row) for row in sample], used, label_column)
-    features = [i for i in used if i != label]
-    _refuse_ambiguous_commas(file, sample, features)
+    numbers = _Numbers(file, [header[i].strip() if header else str(i + 1) for i in features])
     xs: list[Array] = []
     ys: list[str] = []
-    for line, cells in chain(sample, rows):
-        if header and cells == header:  # files were joined end to end
-            continue
-        complete(line, cells)
+    for line, cells in chain(sample, examples):
         require_size((len(xs) + 1, len(features)), file)
-        if cells[label].strip().lower() in ("", "nan"):
-            raise InputError(f"line {line} of {file} has no label; fill it in or remove the row")
-        xs.append(_numbers(file, line, cells, features, header))
-        ys.append(cells[label].replace(",", ".") if _is_number(cells[label]) else cells[label])
-    return Table(np.array(xs), np.array(ys), header and [column_key(header[i]) for i in features])
+        xs.append(numbers.read(line, [cells[i] for i in features]))
+        ys.append(_label(file, line, cells[label]))
+    numbers.refuse_ambiguity()
+    return Table(np.array(xs), np.array(ys), [names[i] for i in features] if header else None)
 
 
-def _starts_with_header(rows: list[list[str]]) -> bool:
-    """A header has text above numbers, names the labels, or is 0, 1, 2, ... as pandas writes it."""
-    first = [cell.strip() for cell in rows[0]]
-    below = rows[1] if len(rows) > 1 else ["0"] * len(first)
-    counting = [cell for cell in first if cell] == [str(i) for i in range(max(_filled(first), 4))]
-    text_above_number = any(
-        a and not _is_number(a) and _is_number(b) for a, b in zip(first, below, strict=False)
+def _starts_with_header(file: File, rows: list[Row], label_column: str | None) -> bool:
+    """A header names the labels, has text above numbers, or is 0, 1, 2, ... as pandas writes it."""
+    (line, first), below = rows[0], [cells for _, cells in rows[1:] if cells != rows[0][1]]
+    filled = [cell.strip() for cell in first if cell.strip()]
+    if not any(map(is_number, filled)) or filled == [str(i) for i in range(max(len(filled), 4))]:
+        return True
+    odd = [  # text that is neither a number nor one of the labels below it
+        cell
+        for i, cell in enumerate(first)
+        if cell.strip()
+        and not is_number(cell)
+        and all(is_number(cells[i]) for cells in below[:5] if cells[i:])
+    ]
+    named = any(
+        column_key(cell) in (*LABEL_NAMES, label_column and column_key(label_column))
+        and not is_number(cell)
+        and not any(cell in cells for cells in below)
+        for cell in filled
     )
-    named = any(len(key := column_key(cell)) > 1 and key in LABEL_NAMES for cell in first)
-    return counting or text_above_number or named
+    if named or 2 * len(odd) > len(filled):
+        return True
+    if odd:
+        raise InputError(
+            f"line {line} of {file} has {odd[0]!r} among numbers. If it is an example, correct "
+            "it; if it is the header, call the column of labels 'label'"
+        )
+    return False
+
+
+def _columns(header: list[str], rows: list[list[str]]) -> dict[int, str]:
+    """The place and name of each column that is not empty throughout."""
+    width = len(header) or Counter(map(len, rows)).most_common(1)[0][0]
+    return {
+        i: column_key(header[i]) if header else ""
+        for i in range(width)
+        if any(cells[i:] and cells[i].strip() for cells in chain([header], rows))
+    }
+
+
+def _numbers_the_rows(i: int, names: dict[int, str], header: list[str]) -> bool:
+    """pandas and R leave the column of row numbers first, and unnamed."""
+    return names[i] in ROW_NUMBERS or (i == 0 and bool(header) and not header[0].strip(" #"))
+
+
+def _examples(file: File, rows: Iterator[Row], header: list[str], width: int) -> Iterator[Row]:
+    for line, cells in rows:
+        if len(cells) < width or any(map(str.strip, cells[width:])):
+            raise InputError(
+                f"line {line} of {file} has {len(cells)} cells, but the table has {width} columns"
+            )
+        if cells != header:  # which comes again where files were joined end to end
+            yield line, cells
 
 
 def _label_column(
-    file: File, header: list[str] | None, rows: list[list[str]], used: list[int], wanted: str | None
+    file: File, names: dict[int, str], rows: list[list[str]], wanted: str | None
 ) -> int:
-    names = {i: column_key(header[i]) if header else "" for i in used}
-    advice = "name it with --label-column NAME, or give its number"
     if wanted is not None:
-        found = [i for i in used if names[i] == column_key(wanted)] or [
-            i for i in used if str(i + 1) == wanted
-        ]
+        found = [i for i in names if names[i] == column_key(wanted)]
+        found = found or [i for i in names if str(i + 1) == wanted]
         require(len(found) == 1, f"{file} has no single column {wanted!r}")
         return found[0]
 
-    named = [
-        i
-        for i in used
-        if names[i] in LABEL_NAMES and (names[i] != "y" or "x" not in names.values())
-    ]
-    named = [i for i in named if names[i] != "y"] or named
-    require(len(named) < 2, f"{file} has several columns that could be the labels; {advice}")
+    named = [i for i in names if names[i] in LABEL_NAMES]
+    if not named and "x" not in names.values():  # beside x, y is a coordinate
+        named = [i for i in names if names[i] == "y"]
+    require(len(named) < 2, f"{file} has several columns that could be the labels; {ADVICE}")
     if named:
         return named[0]
 
-    def could_be_labels(i: int) -> bool:
-        counts = Counter(cells[i].strip() for cells in rows)
-        whole = all(re.fullmatch(r"-?\d+([.,]0*)?|\d[.,]\d+e\+0\d", cell) for cell in counts)
-        few = len(counts) <= min(MOST_CLASSES, len(rows) / 2)
-        return whole and few and max(counts.values()) < 0.9 * len(rows)
-
-    text = [i for i in used if not any(_is_number(cells[i]) for cells in rows)]
-    guesses = text or [i for i in (used[0], used[-1]) if could_be_labels(i)]
-    require(len(guesses) == 1, f"cannot tell which column of {file} holds the labels; {advice}")
+    columns = [i for i in names if names[i] not in ROW_NUMBERS] or list(names)
+    text = [i for i in columns if not any(is_number(cells[i]) for cells in rows)]
+    ends = sorted({columns[0], columns[-1]})
+    guesses = text or [i for i in ends if _look_like_labels([cells[i] for cells in rows])]
+    require(len(guesses) == 1, f"cannot tell which column of {file} holds the labels; {ADVICE}")
     warnings.warn(f"taking column {guesses[0] + 1} of {file} as the labels", stacklevel=2)
     return guesses[0]
 
 
-def _refuse_ambiguous_commas(file: File, rows: list[Row], features: list[int]) -> None:
-    """A comma in a number is a decimal comma, unless every one could mark thousands."""
-    commas = [(line, cells[i].strip()) for line, cells in rows for i in features if "," in cells[i]]
-    if commas and all(re.fullmatch(r"-?[1-9]\d{0,2}(,\d{3})+(\.\d*)?", cell) for _, cell in commas):
-        line, cell = commas[0]
-        raise InputError(
-            f"line {line} of {file} has {cell!r}, whose comma could mark decimals or thousands; "
-            "save the numbers with a decimal point and no thousands separator"
-        )
+def _look_like_labels(cells: list[str]) -> bool:
+    """Whole numbers that recur, but are not nearly all the same, as a corner pixel's are."""
+    try:
+        counts = Counter(float(cell.replace(",", ".")) for cell in cells)
+    except ValueError:
+        return False
+    few = len(counts) <= len(cells) / 2 and max(counts.values(), default=0) < 0.9 * len(cells)
+    return few and all(value.is_integer() for value in counts)
 
 
-def _numbers(
-    file: File, line: int, cells: list[str], features: list[int], header: list[str] | None
-) -> Array:
-    def convert(columns: list[int]) -> Array | None:
-        try:
-            values = np.array([cells[i].replace(",", ".") for i in columns], np.float32)
-        except ValueError:
-            return None
-        return values if np.isfinite(values).all() else None
+def _label(file: File, line: int, cell: str) -> str:
+    if is_missing(cell):
+        raise InputError(f"line {line} of {file} has no label; fill it in or remove the row")
+    if "\n" in cell.strip():
+        raise InputError(f"the label ending on line {line} of {file} spans lines; check its quotes")
+    return cell.replace(",", ".") if is_number(cell) else cell
 
-    values = convert(features)
-    if values is None:
-        i = next(i for i in features if convert([i]) is None)
-        raise InputError(
-            f"line {line} of {file} has {cells[i]!r} in column {header[i] if header else i + 1}, "
-            "where a finite number is needed; correct it, or remove the row or column"
-        )
-    return values
+
+class _Numbers:
+    """Reads rows of numbers. A comma is a decimal comma, unless the file as a whole leaves doubt:
+    it has points too, or every comma could as well mark thousands."""
+
+    def __init__(self, file: File, columns: list[str]) -> None:
+        self.file, self.columns = file, columns
+        self.first: dict[str, str] = {}  # where each of "." and "," was first seen
+        self.decimal_commas = False
+
+    def read(self, line: int, cells: list[str]) -> Array:
+        text = "".join(cells)
+        for mark in ".,":
+            if mark in text and mark not in self.first:
+                self.first[mark] = f"{next(c for c in cells if mark in c)!r} on line {line}"
+        if "," in text and not self.decimal_commas:
+            self.decimal_commas = any("," in c and not THOUSANDS.fullmatch(c) for c in cells)
+        values = _floats([cell.replace(",", ".") for cell in cells] if "," in text else cells)
+        if values is None:
+            i = next(i for i, cell in enumerate(cells) if _floats([cell.replace(",", ".")]) is None)
+            raise InputError(
+                f"line {line} of {self.file} has {cells[i]!r} in column {self.columns[i]}, where "
+                "a plain, finite number is needed; correct it, or remove the row or column"
+            )
+        return values
+
+    def refuse_ambiguity(self) -> None:
+        if "," in self.first and ("." in self.first or not self.decimal_commas):
+            raise InputError(
+                f"{self.file} has {' and '.join(self.first.values())}, so a mark could stand for "
+                "decimals or thousands; save it with decimal points and no thousands separator"
+            )
+
+
+def _floats(cells: list[str]) -> Array | None:
+    try:
+        with np.errstate(over="ignore"):
+            values = np.array(cells, np.float32)
+    except ValueError:
+        return None
+    return values if np.isfinite(values).all() else None

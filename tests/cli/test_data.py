@@ -1,0 +1,63 @@
+import pytest
+
+from minicl import from_arrays
+from tests.data import files as f
+from tests.data.isolation import isolated, server  # noqa: F401
+from tests.helpers import stored_runs
+
+TABLE = "mass,kind\n" + "1,7\n9,20\n" * 5
+
+
+def table(out):
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in out.splitlines()]
+    return {row[0]: row[1:] for row in rows if row}
+
+
+def test_list_says_what_is_here(cli, tmp_path):
+    f.write(tmp_path / "d" / "svhn", f.SVHN)
+    rows = table(cli("data list --data-dir", tmp_path / "d").out)
+    assert rows["svhn"][:2] == ["73,257 + 26,032", "10"]
+    here = [rows[name][-1] for name in ("mnist", "fashion-mnist", "svhn")]
+    assert here == ["built in", "none", str(tmp_path / "d" / "svhn")]
+
+
+def test_download_from_a_mirror(cli, server, tmp_path):  # noqa: F811
+    server.publish("svhn", f.SVHN)
+    server.fault = "html"
+    failed = cli("data download SVHN --data-dir d --mirror", server.url)
+    assert failed.status == 2
+    assert f"could not download {server.url}/svhn/train_32x32.mat" in failed.err
+    server.fault = None
+    done = cli("data download SVHN --data-dir d --mirror", server.url)
+    assert "5 training and 2 test examples of shape (32, 32, 3)" in done.out
+    assert (tmp_path / "d/svhn/test_32x32.mat").read_bytes() == f.SVHN["test_32x32.mat"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("data download imagenet", "must be one of mnist, fashion-mnist"),
+        ("data show fashion-mnist", "minicl data download fashion-mnist"),
+        ("data show svhn --image-size 8", "applies to your own files"),
+        ("data show absent.csv", "absent.csv is not a file"),
+    ],
+)
+def test_mistakes(cli, line, message):
+    result = cli(line)
+    assert (result.status, result.out) == (2, "")
+    assert message in result.err
+
+
+def test_show_counts_each_class(cli, tmp_path):
+    f.write(tmp_path, {"a.csv": TABLE})
+    out = cli("data show a.csv --label-column kind").out
+    assert table(out)["7"] == table(out)["20"] == ["4", "1"]
+    assert out.split()[-1] == from_arrays([[1], [9]] * 5, [0, 1] * 5).digest
+
+
+def test_a_table_trains_when_permuted_and_is_refused_for_rotation(cli, tmp_path):
+    f.write(tmp_path, {"a.csv": "a,b,label\n" + "1,2,cat\n9,7,dog\n" * 40})
+    line = "run --dataset a.csv --widths 16 --tasks 2 --backend numpy --lr 0.5 --out"
+    assert "use the permuted scenario" in cli(line, "refused").err
+    assert cli(line, "out", "--scenario", "permuted").status == 0
+    assert {run["metrics"]["AA"] for run in stored_runs(tmp_path / "out")} == {1}

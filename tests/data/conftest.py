@@ -1,0 +1,1 @@
+from tests.data.isolation import isolated, server  # noqa: F401
