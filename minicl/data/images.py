@@ -31,7 +31,7 @@ def read_images(files: Sequence[File], size: int | None = None) -> Array:
     if size is not None:
         require_count("the image size", size)
     images, resized = [], False
-    for file in tqdm(files, "reading images", leave=False, delay=2, unit="image"):
+    for file in tqdm(files, "reading images", leave=False, delay=2, disable=None, unit="image"):
         image = _decode(file)
         if size is None and max(image.size) > LARGEST_KEPT:
             image, resized = _resized(image, USUAL_SIZE), True  # now, so that photos never pile up

@@ -14,7 +14,7 @@ from minicl.data.limits import require_size
 from minicl.data.listing import File, NotFoundError, reading, role, tidy
 from minicl.data.rows import column_key, is_table, read_rows
 from minicl.data.tables import read_table
-from minicl.errors import InputError, require
+from minicl.errors import require
 
 Splits = tuple[Examples, Examples]  # training, then test
 
@@ -149,13 +149,10 @@ def read_tiny_imagenet(files: Sequence[File]) -> Splits:
             wnid: i for i, wnid in enumerate(sorted(stream.read().decode("utf-8-sig").split()))
         }
     table = find(files, "val_annotations.txt")
-    with table.open() as stream:
-        rows = [
-            line.split() for line in stream.read().decode("utf-8-sig").splitlines() if line.strip()
-        ]
+    rows = [[cell.strip() for cell in cells] for _, cells in read_rows(table)]
     require(
         all(row[1:] and row[1] in numbers for row in rows),
-        f"{table} has a class that wnids.txt lacks",
+        f"{table} has a row with no class, or one that wnids.txt lacks",
     )
 
     def under(folder: str) -> list[File]:
@@ -176,6 +173,7 @@ def read_tiny_imagenet(files: Sequence[File]) -> Splits:
 def _listed(
     labels: dict[str, int], files: Sequence[File], table: File
 ) -> dict[tuple[int, str], File]:
+    require(labels, f"{table} lists no images")
     by_name = {file.name: file for file in files}
     for name in labels:
         if name.lower() not in by_name:
@@ -185,8 +183,6 @@ def _listed(
 
 def _images(files: dict[tuple[int, str], File], size: int) -> Examples:
     """From files by (label, name), in colour and in an order that no file system can change."""
-    if not files:
-        raise InputError("the table of test labels has no rows")
     keys = sorted(files)
     x = read_images([files[key] for key in keys], size)
     x = x if x.ndim == 4 else np.repeat(x[..., None], 3, axis=3)

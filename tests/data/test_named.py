@@ -167,6 +167,7 @@ def test_a_truncated_file_is_named(tmp_path, name, layout, file, kept):
             | {"fashion_train.csv": f.fashion_csv(slice(5)).replace(",255,", ",256,")},
             "not whole numbers in 0-255",
         ),
+        ("gtsrb", GTSRB_OFFICIAL | {"GT-final_test.csv": "Filename;ClassId"}, "csv lists no"),
         ("cifar11", {}, "not a file or folder, nor one of mnist"),
     ],
 )
@@ -177,4 +178,5 @@ def test_files_that_do_not_fit(tmp_path, name, files, message):
 
 def test_tiny_imagenets_lists_may_have_been_saved_on_windows(tmp_path):
     lists = {k: "\ufeff" + v.replace("\n", "\r\n") for k, v in TINY.items() if k.endswith(".txt")}
+    lists = {k: v.replace("\t", ";") for k, v in lists.items()}
     f.assert_holds(load_small("tiny-imagenet", write(tmp_path, TINY | lists)), f.LARGE, f.LABELS, 5)
