@@ -9,6 +9,7 @@ from minicl import Dataset, load_dataset
 from minicl.backend import gpu_problem
 from minicl.fast.choice import passes_self_check
 from tests import stand_in as stand_in_module
+from tests.isolation import isolated, server  # noqa: F401
 
 settings.register_profile(
     "seeded",

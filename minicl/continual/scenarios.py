@@ -61,7 +61,7 @@ class Task:
 def rotated(dataset: Dataset, angles: Sequence[float] = PAPER_ANGLES) -> list[Task]:
     """One task per angle: the whole dataset, turned counter-clockwise by that many degrees."""
     side = math.isqrt(dataset.shape[0])
-    if dataset.shape == (side * side,):
+    if dataset.shape == (side * side,) and side >= 4:  # 4 or 9 columns are a table
         warnings.warn(
             f"taking {dataset.name}'s rows of {side * side} values as {side}x{side} images",
             stacklevel=2,

@@ -47,6 +47,11 @@ class Dataset:
             require(np.isfinite([x.min(), x.max()]).all(), f"{where} contains NaN or infinity")
         shapes = self.x_train.shape[1:], self.x_test.shape[1:]
         require(shapes[0] == shapes[1], f"{self.name}'s training and test shapes differ: {shapes}")
+        in_bytes = {x.dtype == np.uint8 for x in (self.x_train, self.x_test)}
+        require(
+            len(in_bytes) == 1,
+            f"only one of {self.name}'s two sets is in bytes, so they would be scaled differently",
+        )
         seen = int(max(self.y_train.max(), self.y_test.max())) + 1
         object.__setattr__(self, "classes", max(self.classes, seen))
 

@@ -20,11 +20,12 @@ def _step_seconds(xp: ModuleType, optimizer: str, reference: bool, width: int, d
     network, rule = mlp(784, width, depth).to(xp), Config(optimizer=optimizer).make_optimizer()
     epoch = reference_epoch if reference else fastest_epoch
     x, y = xp.ones((1024, 784), dtype=np.float32) / 784, xp.zeros(1024, dtype=np.int64)
-    for steps in (2, 32):  # the first round warms up
-        rule.reset()
+    times = []
+    for _ in range(3):  # the best of three, as the first warms up and any may be interrupted
         start = time.perf_counter()
-        float(epoch(network, rule, x, y, xp.arange(32 * steps), 32))  # float() waits for a GPU
-    return (time.perf_counter() - start) / steps
+        float(epoch(network, rule, x, y, xp.arange(1024), 32))  # float() waits for a GPU
+        times.append((time.perf_counter() - start) / 32)
+    return min(times)
 
 
 def _training_seconds(

@@ -1,5 +1,6 @@
 """How the command and the examples end when something goes wrong."""
 
+import io
 import sys
 import warnings
 from collections.abc import Iterator
@@ -11,6 +12,8 @@ from minicl.errors import InputError
 @contextmanager
 def plain_errors() -> Iterator[None]:
     """Show warnings and bad input as one line each, with no traceback. Bad input exits with 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # not every terminal can show every name, or β
+        sys.stdout.reconfigure(errors="backslashreplace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: print(
             f"warning: {message}", file=sys.stderr

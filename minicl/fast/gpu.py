@@ -24,7 +24,7 @@ int32 = cache(np.int32)  # kernels take typed numbers, and making them anew each
 def kernel_source(dtype: DTypeLike, rows: int) -> str:
     real = "float" if np.dtype(dtype) == np.float32 else "double"
     text = Path(__file__).with_name("kernels.cu").read_text(encoding="utf-8")
-    return f"typedef {real} real;\n#define ROWS {rows}\n{text}"
+    return f"typedef {real} real;\n#define ROWS {rows}\n#define FEW_ROWS {FEW_ROWS}\n{text}"
 
 
 class GpuOps:

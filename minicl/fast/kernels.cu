@@ -1,8 +1,8 @@
 // The fast step's CUDA kernels. `step.Ops` says what each computes.
 //
-// `real` (float or double) and ROWS are defined before this text is compiled. All arrays are
-// C-contiguous. No thread reads what another writes and nothing is atomic, so every run gives the
-// same bits, and the same source can be tested on a CPU as a plain loop over the threads.
+// `real` (float or double), ROWS and FEW_ROWS are defined before this text is compiled. All arrays
+// are C-contiguous. No thread reads what another writes and nothing is atomic, so every run gives
+// the same bits, and the same source can be tested on a CPU as a plain loop over the threads.
 
 typedef long long index_t;  // a wide layer can have more than 2^31 weights
 
@@ -54,6 +54,7 @@ extern "C" __global__ void relu_backward(real* dz, const real* h, index_t size) 
 extern "C" __global__ void short_backward(const real* __restrict__ dy, const real* __restrict__ h,
                                           real* W, real* b, real* __restrict__ dz, int n,
                                           int width, real lr) {
+    if (ROWS > FEW_ROWS) return;  // not used then, and unrolling it would take the compiler long
     index_t j = thread_index();
     if (b && j < ROWS) b[j] -= lr * column_sum(dy, n, ROWS, j);
     if (j >= width) return;

@@ -2,7 +2,6 @@ import pytest
 
 from minicl import from_arrays
 from tests.data import files as f
-from tests.data.isolation import isolated, server  # noqa: F401
 from tests.helpers import stored_runs
 
 TABLE = "mass,kind\n" + "1,7\n9,20\n" * 5
@@ -21,7 +20,7 @@ def test_list_says_what_is_here(cli, tmp_path):
     assert here == ["built in", "none", str(tmp_path / "d" / "svhn")]
 
 
-def test_download_from_a_mirror(cli, server, tmp_path):  # noqa: F811
+def test_download_from_a_mirror(cli, server, tmp_path):
     server.publish("svhn", f.SVHN)
     server.fault = "html"
     failed = cli("data download SVHN --data-dir d --mirror", server.url)

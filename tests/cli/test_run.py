@@ -151,3 +151,10 @@ def test_the_example_and_the_command_agree(cli, tmp_path):
     cli(f"run {options} command")
     (example,), (command,) = stored_runs(tmp_path / "example"), stored_runs(tmp_path / "command")
     assert (example["config"], example["accuracy"]) == (command["config"], command["accuracy"])
+
+
+def test_output_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
+    np.savez(tmp_path / "d.npz", x=np.eye(10), y=["α", "β"] * 5)
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    done = python("-m", "minicl", "data", "show", tmp_path / "d.npz")
+    assert done.returncode == 0 and r"\u03b2" in done.stdout

@@ -4,7 +4,7 @@ import struct
 import numpy as np
 import pytest
 
-from minicl import Dataset, InputError, Task
+from minicl import Dataset, InputError, Task, rotated
 
 
 def test_the_bundled_mnist_is_the_published_one(mnist):
@@ -42,9 +42,16 @@ def test_normalisation_is_per_channel_and_follows_the_transform(xp):
         (np.ones((0, 2)), np.zeros(0, int), "shape"),
         (np.ones((2, 3)), np.zeros(2, int), "shapes differ"),
         (np.ones((2, 2)), np.array([-1, 0]), "labels"),
+        (np.ones((2, 2), np.uint8), np.zeros(2, int), "in bytes"),
         (np.full((2, 2), np.nan), np.zeros(2, int), "NaN"),
     ],
 )
 def test_bad_arrays(x, y, message):
     with pytest.raises(InputError, match=message):
         Dataset(x, y, np.ones((2, 2)), np.zeros(2, int))
+
+
+def test_a_table_of_four_columns_is_not_taken_for_an_image():
+    x, y = np.ones((2, 4)), np.arange(2)
+    with pytest.raises(InputError, match="permuted"):
+        rotated(Dataset(x, y, x, y))

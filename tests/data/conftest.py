@@ -1,1 +1,0 @@
-from tests.data.isolation import isolated, server  # noqa: F401
