@@ -22,8 +22,7 @@ from minicl import (
     theory,
     train_continually,
 )
-from minicl.continual import accuracy
-from minicl.continual.evaluation import placement
+from minicl.continual import accuracy, placement
 from minicl.experiments import (
     Config,
     check_memory,
@@ -52,6 +51,10 @@ def bounds(old: Model, new: Model, task: Task) -> Row:
         "lemma_c3": theory.lemma_c3(change).value,
         "perturbation_bound": theory.perturbation_bound(change).value,
         "theorem_4_8": theory.theorem_4_8([old, new], x, t=0, later=1).value,
+        "weights_only_certificate": theory.weights_only_certificate(change).value,
+        "compounded_bound": theory.compounded_bound([old, new], x, t=0, later=1).value,
+        "stability_bound": theory.stability_bound(change).value,
+        "lemma_4_4_looseness": theory.lemma_4_4([old, new], 0, "hidden1").looseness,
         "hypotheses_hold": paper.hypotheses_hold,
         "failed_hypotheses": "; ".join(paper.failed),
         "accuracy": accuracy(new, x, y),

@@ -18,20 +18,19 @@ def main(args: argparse.Namespace) -> None:
     mnist = load_dataset("mnist").subset(args.train_size)
     tasks = rotated(mnist, angles=[0, 22.5, 45, 67.5, 90])
 
-    # A Config is the label under which a run is saved: here, one for each width and seed.
-    configs = Config(epochs=args.epochs, train_size=args.train_size).grid(
-        args.widths, seeds=args.seeds
-    )
+    # A Config holds a run's settings, and is saved with its result. One for each width and seed:
+    protocol = Config(depth=1, lr=0.01, epochs=args.epochs, train_size=args.train_size)
+    configs = protocol.grid(args.widths, seeds=args.seeds)
     check_memory(configs, mnist, xp)
     folder = ResultFolder(args.out)
 
     for config in folder.pending(configs):
         # One hidden layer of ReLUs. The network's back end decides where the training happens.
-        model = mlp(inputs=784, width=config.width, depth=1, classes=10, seed=config.seed).to(xp)
+        model = mlp(784, config.width, config.depth, classes=10, seed=config.seed).to(xp)
 
         # Plain SGD on one task after another. After each, the network is tested on all five.
         result = train_continually(
-            model, tasks, SGD(lr=0.01), args.epochs, seed=config.seed, reference=args.reference
+            model, tasks, SGD(config.lr), config.epochs, seed=config.seed, reference=args.reference
         )
         folder.add(config, result)
 

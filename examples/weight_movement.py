@@ -8,8 +8,16 @@ others that "distance from initialisation" could mean.
 import argparse
 from itertools import product
 
-from minicl import SGD, load_dataset, mlp, rotated, select_backend, theory, train_continually
-from minicl.errors import require
+from minicl import (
+    SGD,
+    InputError,
+    load_dataset,
+    mlp,
+    rotated,
+    select_backend,
+    theory,
+    train_continually,
+)
 from minicl.experiments import Config, check_memory, markdown_table, plain_errors
 
 NORMS = ["frobenius", "spectral"]
@@ -19,7 +27,8 @@ def main(args: argparse.Namespace) -> None:
     xp = select_backend(args.backend)
     mnist = load_dataset("mnist").subset(args.train_size)
     configs = Config(depth=args.depth).grid(args.widths, seeds=args.seeds)
-    require(len(set(args.widths)) > 2, "a fit needs at least three widths")
+    if len(set(args.widths)) < 3:
+        raise InputError("a fit needs at least three widths")
     check_memory(configs, mnist, xp)
 
     readings: dict[tuple[str, ...], list[float]] = {}

@@ -31,3 +31,10 @@ def require_positive(name: str, value: object) -> None:
 
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:
     require(value in choices, f"{name} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def require_type(name: str, value: object, kind: type) -> None:
+    given = (
+        f"the class {value.__name__} itself" if isinstance(value, type) else type(value).__name__
+    )
+    require(isinstance(value, kind), f"{name} must be an instance of {kind.__name__}, not {given}")

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+__all__ = ["accuracy_heat_map", "new_figure", "save_or_show", "width_axis"]
+
 
 def new_figure(
     panels: int = 1, size: tuple[float, float] = (5.6, 4.2), on_screen: bool = False

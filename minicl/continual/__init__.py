@@ -1,6 +1,6 @@
 """Continual learning: sequences of tasks, the loop that learns them, and what it measures."""
 
-from minicl.continual.evaluation import accuracy, evaluate
+from minicl.continual.evaluation import accuracy, evaluate, placement
 from minicl.continual.loop import Hook, Trainer, reference_epoch
 from minicl.continual.metrics import (
     average_accuracy,
@@ -23,6 +23,7 @@ __all__ = [
     "forgetting",
     "learning_accuracy",
     "permuted",
+    "placement",
     "reference_epoch",
     "rotated",
 ]

@@ -9,7 +9,7 @@ import numpy as np
 from minicl.backend import Array, array_module
 from minicl.continual.result import Result
 from minicl.continual.scenarios import Task
-from minicl.errors import InputError, require
+from minicl.errors import InputError, require, require_type
 from minicl.nn import Layer, Model
 
 CHUNK = 512  # examples at a time: at width 65,536 a whole test set's activations are 2.6 GB
@@ -49,9 +49,14 @@ def untrained_result(model: Model, tasks: Sequence[Task]) -> Result:
 def check_fit(model: Model, tasks: Sequence[Task]) -> None:
     """Refuse, before any training, a model that cannot take a task's inputs or name its classes."""
     require(isinstance(model, Model), "expected a Model: use mlp(...), or Model([your layers])")
+    require(
+        type(model).forward is Model.forward,
+        "training uses a Model's layers, not its own forward; write a Layer, and Model([layer])",
+    )
     require(len(tasks) > 0, "there must be at least one task")
     xp, dtype = placement(model)
     for t, task in enumerate(tasks):
+        require_type("a task", task, Task)
         network = model.subnetwork(t)
         try:
             outputs = network(xp.zeros((1, task.inputs), dtype=dtype)).shape[1]

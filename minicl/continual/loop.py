@@ -12,7 +12,7 @@ from minicl.backend import Array, array_module
 from minicl.continual.evaluation import evaluate, placement, untrained_result
 from minicl.continual.result import Result
 from minicl.continual.scenarios import Task
-from minicl.errors import DivergenceError, require_count
+from minicl.errors import DivergenceError, require_count, require_type
 from minicl.nn import Layer, Model, Optimizer, cross_entropy
 from minicl.seeding import random_stream
 
@@ -59,11 +59,13 @@ class Trainer:
     progress: bool = True
 
     def __post_init__(self) -> None:
+        require_type("the optimiser", self.optimizer, Optimizer)
         require_count("epochs", self.epochs)
         require_count("batch size", self.batch_size)
 
     def learn(self, model: Model, tasks: Sequence[Task], hooks: Sequence[Hook] = ()) -> Result:
         """Train `model` on each task in turn."""
+        require_type("hooks", hooks, Sequence)
         result = untrained_result(model, tasks)
         for _ in tasks:
             self.learn_next(model, tasks, result, hooks)
@@ -77,10 +79,8 @@ class Trainer:
         for hook in hooks:
             hook.before_task(model, t)
         x, y = tasks[t].train_data(*placement(model))
-        rng, label = (
-            random_stream(self.seed, "batch order", t),
-            f"task {t + 1}/{len(tasks)} ({tasks[t].name})",
-        )
+        rng = random_stream(self.seed, "batch order", t)
+        label = f"task {t + 1}/{len(tasks)} ({tasks[t].name})"
         with model.training(t) as network:
             result.train_seconds += self.fit(network, x, y, rng, label)
         result.accuracy.append(evaluate(model, tasks))
@@ -93,20 +93,19 @@ class Trainer:
         """Train on one set of examples, and return the seconds that it took."""
         self.optimizer.reset()  # momentum gathered on another task points the wrong way
         start = time.perf_counter()
-        with tqdm(
-            range(self.epochs), label, leave=False, unit="epoch", disable=not self.progress
-        ) as bar:
+        bar = tqdm(range(self.epochs), label, leave=False, unit="epoch", disable=not self.progress)
+        with bar, np.errstate(all="ignore"):  # an overflow shows in the loss, which is checked
             for epoch in bar:
                 order = array_module(x).asarray(rng.permutation(len(x)))
-                with np.errstate(all="ignore"):  # an overflow shows in the loss, checked below
-                    # float() is the only point in an epoch at which the host waits for a GPU.
-                    loss = float(
-                        self.run_epoch(network, self.optimizer, x, y, order, self.batch_size)
-                    )
-                if not loss < DIVERGED:  # written so that NaN counts too
-                    raise DivergenceError(
-                        f"the loss diverged to {loss:.3g} in epoch {epoch + 1} of {label}; try a "
-                        f"lower learning rate than {self.optimizer.lr:g}"
-                    )
-                bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+                loss = self.run_epoch(network, self.optimizer, x, y, order, self.batch_size)
+                # float() is the only point in an epoch at which the host waits for a GPU.
+                self._check(float(loss), f"in epoch {epoch + 1} of {label}")
+                bar.set_postfix(loss=f"{float(loss):.3f}", refresh=False)
+            batch = order[: self.batch_size]  # no loss has seen the very last step yet
+            self._check(float(cross_entropy(network(x[batch]), y[batch])[0]), f"after {label}")
         return time.perf_counter() - start
+
+    def _check(self, loss: float, when: str) -> None:
+        if not loss < DIVERGED:  # written so that NaN counts too
+            advice = f"try a lower learning rate than {self.optimizer.lr:g}"
+            raise DivergenceError(f"the loss diverged to {loss:.3g} {when}; {advice}")

@@ -23,6 +23,7 @@ class Task:
     """A dataset seen through a `transform` of its examples.
 
     Examples are transformed when they are asked for, so a hundred tasks take the memory of one.
+    A transform gets the examples as they are stored, so pixels still run from 0 to 255.
     """
 
     name: str
@@ -31,7 +32,11 @@ class Task:
 
     @property
     def inputs(self) -> int:
-        return math.prod(self.dataset.shape)
+        return int(
+            self._prepare(self.dataset.x_train[:1], self.dataset.y_train[:1], np, np.float32)[
+                0
+            ].size
+        )
 
     @property
     def classes(self) -> int:
@@ -47,7 +52,7 @@ class Task:
     def _prepare(self, x: Array, y: Array, xp: ModuleType, dtype: DTypeLike) -> tuple[Array, Array]:
         x = xp.asarray(x)  # while the pixels are still bytes, there is less to send to a GPU
         if self.transform is not None:
-            x = self.transform(x)
+            x = self.transform(x.copy())  # a copy, in case it works in place
         x = x.astype(dtype, order="C")  # each example contiguous, so that batches gather quickly
         if self.dataset.x_train.dtype == np.uint8:
             x /= 255

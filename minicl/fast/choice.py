@@ -2,6 +2,7 @@
 
 import warnings
 from functools import cache
+from itertools import combinations
 from types import ModuleType
 
 import numpy as np
@@ -37,16 +38,21 @@ def is_covered(network: Layer, optimizer: Optimizer, x: Array) -> bool:
         return False
     if not (type(optimizer) is Adam or (type(optimizer) is SGD and optimizer.momentum == 0)):
         return False
-    # BLAS and the kernels are handed bare addresses, and check nothing themselves.
-    params = list(network.parameters().values())
-    shapes = [layer.W.shape for layer in weights_of(network)]
+    return optimizer.weight_decay == 0 and _arrays_are_safe(network, x)
+
+
+def _arrays_are_safe(network: Layer, x: Array) -> bool:
+    """BLAS and the kernels are handed bare addresses, and check nothing themselves."""
+    xp, params, inputs = array_module(x), list(network.parameters().values()), x.shape[1:]
+    for W, b in weights_of(network):
+        if W.shape[1:] != inputs or (b is not None and b.shape != W.shape[:1]):
+            return False
+        inputs = W.shape[:1]
     return (
-        optimizer.weight_decay == 0
-        and x.dtype in (np.float32, np.float64)
-        and [x.shape[1:]] + [shape[:1] for shape in shapes[:-1]] == [shape[1:] for shape in shapes]
-        and all(p.dtype == x.dtype and array_module(p) is array_module(x) for p in params)
-        and all(p.flags.c_contiguous for p in params)
-        and len({id(p) for p in params}) == len(params)  # no weights are tied
+        x.dtype in (np.float32, np.float64)
+        and all(p.dtype == x.dtype and array_module(p) is xp for p in params)
+        and all(p.flags.c_contiguous and (xp is not np or p.flags.writeable) for p in params)
+        and not any(xp.may_share_memory(a, b) for a, b in combinations(params, 2))  # tied weights
     )
 
 

@@ -10,47 +10,66 @@ So one large product gives every Xᵢ Wᵀ, each step adds a small correction, a
 product applies all k updates. W passes through memory twice a block, instead of twice a step.
 """
 
-from minicl.backend import Array
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from minicl.backend import Array, array_module
 from minicl.fast.step import Ops, UpperLayers, Weights
 
 
 def sgd_epoch(
     ops: Ops, layers: list[Weights], lr: float, x: Array, y: Array, order: Array, batch_size: int
 ) -> Array:
-    xp, (W, b) = ops.xp, layers[0]
-    width, inputs = W.shape
+    xp, (width, inputs) = ops.xp, layers[0].W.shape
     block = batch_size * max(1, ops.block_size(width) // batch_size)
+    with _bias_as_weight(layers[0]) as first:
+        upper = UpperLayers(ops, [first, *layers[1:]], y[order], batch_size)
+        X_block = xp.zeros((block, first.W.shape[1]), x.dtype)
+        X_block[:, inputs] = layers[0].b is not None
+        Z_block = xp.empty((block, width), x.dtype)
 
-    # The bias becomes the weight of one more input, which is always 1. BLAS likes rows whose
-    # length is a multiple of 4, so any further columns are 0.
-    columns = (inputs + 4) // 4 * 4
-    first = Weights(xp.zeros((width, columns), x.dtype), None)
-    X_block, Z_block = xp.zeros((block, columns), x.dtype), xp.empty((block, width), x.dtype)
-    first.W[:, :inputs] = W
-    if b is not None:
-        first.W[:, inputs], X_block[:, inputs] = b, 1
-    upper = UpperLayers(ops, [first, *layers[1:]], y[order], batch_size)
-
-    for start in range(0, len(order), block):
-        examples = order[start : start + block]
-        X, Z = X_block[: len(examples)], Z_block[: len(examples)]
-        X[:, :inputs] = x.take(examples, axis=0)
-        ops.gemm(X, first.W.T, Z)
-        if len(X) > batch_size:
-            gram = xp.empty((len(X), len(X)), x.dtype)
-            ops.gemm(X, X.T, gram)  # every Xᵢ Xⱼᵀ
-        for step, i in enumerate(range(0, len(X), batch_size)):
-            if step > 0:
-                # Corrections too are cheaper in bulk. With s the largest power of 2 dividing the
-                # step's number, the last s batches correct the next s. That covers each pair
-                # j < i once and in time, as in a merge sort: 0→1, 01→23, 2→3, 0123→4567, ...
-                rows = (step & -step) * batch_size
-                done, coming = slice(i - rows, i), slice(i, i + rows)
-                ops.gemm(gram[coming, done], Z[done], Z[coming], scale=-lr, keep=1)
-            upper.step(Z[i : i + batch_size], start + i, lr)  # turns these rows of Z into Gᵢ
-        ops.sgd(Z, X, first, lr)
-
-    W[...] = first.W[:, :inputs]
-    if b is not None:
-        b[...] = first.W[:, inputs]
+        for start in range(0, len(order), block):
+            examples = order[start : start + block]
+            X, Z = X_block[: len(examples)], Z_block[: len(examples)]
+            X[:, :inputs] = x.take(examples, axis=0)
+            ops.gemm(X, first.W.T, Z)  # every Xᵢ Wᵀ
+            _steps(ops, upper, X, Z, start, batch_size, lr)  # which turn Z into the Gᵢ
+            ops.sgd(Z, X, first, lr)  # every update
     return upper.mean_loss()
+
+
+def _steps(
+    ops: Ops, upper: UpperLayers, X: Array, Z: Array, start: int, batch_size: int, lr: float
+) -> None:
+    if len(X) > batch_size:
+        gram = ops.xp.empty((len(X), len(X)), X.dtype)
+        ops.gemm(X, X.T, gram)  # every Xᵢ Xⱼᵀ
+    for step, i in enumerate(range(0, len(X), batch_size)):
+        if step > 0:
+            # Corrections too are cheaper in bulk. With s the largest power of 2 that divides the
+            # step's number, the last s batches correct the next s. That covers each pair j < i
+            # once and in time, as in a merge sort: 0→1, 01→23, 2→3, 0123→4567, ...
+            rows = (step & -step) * batch_size
+            done, coming = slice(i - rows, i), slice(i, i + rows)
+            ops.gemm(gram[coming, done], Z[done], Z[coming], scale=-lr, keep=1)
+        upper.step(Z[i : i + batch_size], start + i, lr)
+
+
+@contextmanager
+def _bias_as_weight(layer: Weights) -> Iterator[Weights]:
+    """Lend out [W b 0...]: a bias is the weight of one more input, which is always 1.
+
+    The zeros make a row's length a multiple of 4, which BLAS prefers.
+    """
+    W, b = layer
+    width, inputs = W.shape
+    joined = array_module(W).zeros((width, (inputs + 4) // 4 * 4), W.dtype)
+    joined[:, :inputs] = W
+    if b is not None:
+        joined[:, inputs] = b
+    try:
+        yield Weights(joined, None)
+    finally:  # also after Ctrl-C, or this layer would be an epoch behind the others
+        W[...] = joined[:, :inputs]
+        if b is not None:
+            b[...] = joined[:, inputs]

@@ -52,12 +52,17 @@ def check_gradients(layer: Layer, x: Array, tolerance: float = 1e-6, seed: int =
     params = layer.parameters()
     if grads.keys() != params.keys():
         raise GradientError(f"the parameters are {[*params]}, but backward returned {[*grads]}")
+    shortcut = layer.param_grads(dy, cache)  # which training calls instead, on a first layer
     for name, param in params.items():
-        _compare(name, grads[name], numerical_gradient(loss, param), tolerance)
+        expected = numerical_gradient(loss, param)
+        _compare(name, grads[name], expected, tolerance)
+        _compare(name, shortcut[name], expected, tolerance, by="param_grads")
     _compare("x", dx, numerical_gradient(loss, x), tolerance)
 
 
-def _compare(name: str, actual: Array, expected: Array, tolerance: float) -> None:
+def _compare(
+    name: str, actual: Array, expected: Array, tolerance: float, by: str = "backward"
+) -> None:
     if np.shape(actual) != expected.shape:
         raise GradientError(
             f"the gradient of {name} has shape {np.shape(actual)}, but {name} has {expected.shape}"
@@ -66,8 +71,9 @@ def _compare(name: str, actual: Array, expected: Array, tolerance: float) -> Non
     wrong = ~(error <= tolerance)  # written so that NaN counts as wrong
     if wrong.any():
         worst = np.unravel_index(np.argmax(error), error.shape)
+        hint = "" if expected.any() else f"; forward ignores {name}. Does it read self.params?"
         raise GradientError(
             f"the gradient of {name}{[int(i) for i in worst]} is {np.asarray(actual)[worst]:.7g} "
-            f"by backward, but {expected[worst]:.7g} by finite differences "
-            f"({wrong.sum()} of {wrong.size} elements disagree)"
+            f"by {by}, but {expected[worst]:.7g} by finite differences "
+            f"({wrong.sum()} of {wrong.size} elements disagree){hint}"
         )

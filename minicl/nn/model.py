@@ -1,6 +1,6 @@
 """A model for several tasks, and the sub-network that each task sees of it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -61,7 +61,7 @@ class Model(Sequential):
             return {}
         widths = {}
         for name, layer in self.task_layers(task).items():
-            if isinstance(layer, Linear):
+            if type(layer) is Linear:  # a subclass might mean something else by its rows
                 widths[name] = len(layer.params["W"])
             else:
                 require(not layer.parameters(), f"row masks cover Linear layers only, not {name}")
@@ -137,19 +137,24 @@ def mlp(
     )
     masks = None if alpha == 1 else RowMasks(float(alpha), exact_masks, seed)
 
-    def linear(position: int, fan_in: Any, fan_out: Any) -> Layer:
+    def linear(position: int, fan_in: int, fan_out: int, task: int = 0) -> Layer:
+        rng = random_stream(seed, "weights", position, task)
         active = 1.0 if position == 1 else alpha  # masks thin out all inputs but the data
-        versions = [
-            Linear.random(d, h, random_stream(seed, "weights", position, task), bias, active)
-            for task, (d, h) in enumerate(np.broadcast(fan_in, fan_out))
-        ]
-        return PerTask(versions) if np.ndim(fan_in) or np.ndim(fan_out) else versions[0]
+        return Linear.random(fan_in, fan_out, rng, bias, active)
 
+    def shared_or_per_task(sizes: Any, make: Callable[[int, int], Layer]) -> Layer:
+        if np.ndim(sizes) == 0:
+            return make(sizes, 0)
+        return PerTask([make(size, task) for task, size in enumerate(sizes)])
+
+    first = shared_or_per_task(inputs, lambda size, task: linear(1, size, width, task))
     layers: dict[str, Layer] = {}
     for i in range(1, depth + 1):
-        layers[f"hidden{i}"] = linear(i, inputs if i == 1 else width, width)
+        layers[f"hidden{i}"] = first if i == 1 else linear(i, width, width)
         layers[f"activation{i}"] = ACTIVATIONS[activation]()
-    layers["head"] = linear(depth + 1, width, classes)
+    layers["head"] = shared_or_per_task(
+        classes, lambda size, task: linear(depth + 1, width, size, task)
+    )
 
     model = Model(layers, masks)
     model.recipe = {"inputs": inputs, "width": width, "depth": depth, "classes": classes}

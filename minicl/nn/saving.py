@@ -24,11 +24,27 @@ def save_model(model: Layer, path: str | Path, notes: Any = None) -> None:
     """Write any network to `path`, along with `notes`, which may be anything JSON can hold."""
     header = {"format": FORMAT, "recipe": None, "masks": None, "notes": notes}
     if isinstance(model, Model):
-        header |= {"recipe": model.recipe, "masks": model.masks and asdict(model.masks)}
+        header |= {"recipe": _recipe(model), "masks": model.masks and asdict(model.masks)}
     arrays: dict[str, Any] = {name: to_host(p) for name, p in model.parameters().items()}
-    arrays[HEADER] = json.dumps(header, default=lambda value: np.asarray(value).tolist())
+    try:
+        arrays[HEADER] = json.dumps(header, default=lambda value: value.tolist())  # NumPy's types
+    except (AttributeError, TypeError) as error:
+        raise InputError("notes must be made of numbers, text, lists and dictionaries") from error
     with replacing(Path(path)) as file:
         np.savez(file, **arrays)
+
+
+def _recipe(model: Model) -> dict[str, Any] | None:
+    """`mlp`'s arguments, unless a layer has since been swapped for one that it would not make."""
+
+    def kinds(layer: Layer) -> object:
+        inner = [(name, kinds(child)) for name, child in layer.children.items()]
+        return type(layer), getattr(layer, "slope", None), inner
+
+    if model.recipe is None:
+        return None
+    miniature: dict[str, Any] = model.recipe | {"width": 1}
+    return model.recipe if kinds(model) == kinds(mlp(**miniature)) else None
 
 
 def load_model(path: str | Path) -> Model:

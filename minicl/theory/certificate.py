@@ -55,8 +55,10 @@ def certified_correct(
     """
     require_choice("rule", rule, ("pairwise", "margin"))
     labels, (n, classes) = to_host(labels), c.old_logits.shape
-    valid = labels.shape == (n,) and labels.min() >= 0 and labels.max() < classes
-    require(valid, f"there must be {n} labels, each from 0 to {classes - 1}")
+    valid = (
+        labels.shape == (n,) and labels.dtype.kind in "iu" and np.isin(labels, range(classes)).all()
+    )
+    require(valid, f"there must be {n} labels, each an integer from 0 to {classes - 1}")
     *_, before_head, after_head = certified_errors(c, tight)
     if rule == "margin":
         logits, needed = c.old_logits, math.sqrt(2) * after_head[:, None]

@@ -12,7 +12,7 @@ import numpy as np
 
 from minicl.backend import Array, array_module, to_backend, to_host
 from minicl.continual.evaluation import CHUNK, placement
-from minicl.errors import InputError, require
+from minicl.errors import InputError, require, require_type
 from minicl.nn import Activation, Layer, Linear, Model
 from minicl.theory.norms import Norm, frobenius_norm, ratio, spectral_norm
 
@@ -67,16 +67,14 @@ class Comparison:
 
 def compare(old: Model, new: Model, x: Array, task: int = 0) -> Comparison:
     """Measure two snapshots of one model on examples `x`, through `task`'s sub-network."""
+    for model in (old, new):
+        require_type("a snapshot", model, Model)
     shapes = [{name: p.shape for name, p in model.parameters().items()} for model in (old, new)]
-    require(
-        shapes[0] == shapes[1] and old.masks == new.masks,
-        "compare needs two snapshots of one model",
-    )
     before, after = _stages(old, task), _stages(new, task)
+    phis = [[_settings(phi) for _, phi in stages] for stages in (before, after)]
     require(
-        [(type(phi), phi.lipschitz) for _, phi in before]
-        == [(type(phi), phi.lipschitz) for _, phi in after],
-        "compare needs the same activations in both models",
+        shapes[0] == shapes[1] and old.masks == new.masks and phis[0] == phis[1],
+        "compare needs two snapshots of one model, with the same shapes, masks and activations",
     )
     inputs = before[0][0].params["W"].shape[1]
     require(x.shape[1:] == (inputs,) and len(x), f"x must have shape (N, {inputs}), not {x.shape}")
@@ -94,18 +92,24 @@ def compare(old: Model, new: Model, x: Array, task: int = 0) -> Comparison:
     for i, ((linear, phi), (linear_new, _)) in enumerate(zip(before, after, strict=True)):
         A, A_new = linear.params["W"], linear_new.params["W"]
         b, b_new = (layer.params.get("b", xp.zeros(len(A))) for layer in (linear, linear_new))
-        matrices = spectral_norm(A), spectral_norm(A_new), spectral_norm(A_new - A)
-        vectors = frobenius_norm(b), frobenius_norm(b_new - b)
-        phi_0 = math.sqrt(len(A)) * abs(float(phi(np.zeros((1, 1)))[0, 0]))
-        layers.append(LayerChange(phi.lipschitz, phi_0, *matrices, *vectors, *norms[:, i].T))
+        a, z, push, passed = norms[:, i].T
+        change = LayerChange(
+            k=phi.lipschitz,
+            phi_0=math.sqrt(len(A)) * abs(float(phi(np.zeros((1, 1)))[0, 0])),
+            s=spectral_norm(A),
+            s_new=spectral_norm(A_new),
+            U=spectral_norm(A_new - A),
+            b=frobenius_norm(b),
+            u=frobenius_norm(b_new - b),
+            a=a,
+            z=z,
+            push=push,
+            passed=passed,
+        )
+        layers.append(change)
     head = to_host(after[-1][0].params["W"])
-    return Comparison(
-        layers,
-        old_logits,
-        new_logits,
-        mixed_logits,
-        np.array([_lengths(head - row) for row in head]),
-    )
+    head_gaps = np.array([_lengths(head - row) for row in head])
+    return Comparison(layers, old_logits, new_logits, mixed_logits, head_gaps)
 
 
 class _Identity(Activation):
@@ -124,6 +128,7 @@ def _stages(model: Model, task: int) -> list[Stage]:
         if type(layer) is Linear:
             stages.append((Linear(**layer.params).astype(np.float64), _Identity()))
         elif isinstance(layer, Activation) and stages and isinstance(stages[-1][1], _Identity):
+            require(not layer.parameters(), f"the bounds need fixed activations, but {name} learns")
             stages[-1] = (stages[-1][0], layer)
         else:
             raise InputError(f"the bounds cover Linear layers with one activation each, not {name}")
@@ -134,13 +139,18 @@ def _stages(model: Model, task: int) -> list[Stage]:
     return stages
 
 
+def _settings(phi: Activation) -> tuple[type, dict[str, object]]:
+    return type(phi), {name: value for name, value in vars(phi).items() if name != "params"}
+
+
 def _trace(before: list[Stage], after: list[Stage], x: Array) -> list[Array]:
     """`LayerChange`'s four norms, (N, layers, 4); then the old, new and mixed logits."""
     a, a_new, norms = x, x, []
     for (linear, phi), (linear_new, _) in zip(before, after, strict=True):
         z, mixed = linear(a), linear_new(a)  # mixed - z = U a + u
         norms.append([to_host(_lengths(v)) for v in (a, z, mixed - z, phi(mixed) - phi(z))])
-        a, a_new = phi(z), phi(mixed if a_new is x else linear_new(a_new))
+        z_new = mixed if a_new is x else linear_new(a_new)  # both networks start from the same x
+        a, a_new = phi(z), phi(z_new)
     return [np.transpose(norms, (2, 0, 1)), to_host(a), to_host(a_new), to_host(mixed)]
 
 

@@ -18,8 +18,9 @@ def lemma_4_2(width: int, alpha: float, exact: bool = False) -> Moments:
     m = round(αW) rows in each mask it is hypergeometric, with mean m²/W.
     """
     require_count("width", width)
-    m = RowMasks(alpha).nominal_rows(width)
+    masks = RowMasks(alpha)
     if exact:
+        m = masks.nominal_rows(width)
         return Moments(m**2 / width, (m * (width - m) / width) ** 2 / max(width - 1, 1))
     return Moments(alpha**2 * width, alpha**2 * (1 - alpha**2) * width)
 

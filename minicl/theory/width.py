@@ -6,6 +6,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -47,19 +48,28 @@ def constants(
     )
     width, alpha = len(hidden[0]), models[0].masks.alpha if models[0].masks else 1.0
 
-    needed = 0.0
-    for t in range(1, len(models)):
-        rows = [len(active) for active in models[t].active_rows(t).values()][:-1] or [width] * len(
-            hidden
-        )
-        movement = relative_movement(models[t - 1], models[t], t).values()
-        needed = max(
-            needed, *(g * n**beta for g, n in zip(movement, [*rows, rows[-1]], strict=True))
-        )
+    needed, others_still = 0.0, True
+    for t, (before, after) in enumerate(pairwise(models), 1):
+        sizes = [len(on_rows(A, after, name, t)) for name, A in weights(after, t).items()]
+        sizes[-1] = sizes[-2]  # the head's limit
+        for g, size in zip(relative_movement(before, after, t).values(), sizes, strict=True):
+            needed = max(needed, g * size**beta)
+        others_still &= _only_own_layers_moved(before, after, t)
     gamma = needed if gamma is None else gamma
-    hypotheses = {"no masks": alpha == 1, "Assumption 4.3": needed <= gamma * (1 + 1e-12)}
+    hypotheses = {
+        "no masks": alpha == 1,
+        "Assumption 4.3": needed <= gamma * (1 + 1e-12),
+        "a task moves only its own layers": others_still,
+    }
     decay = gamma * width**-beta * alpha ** ((1 - 2 * beta) / 2)
     return Constants(gamma, beta, lambda_bar(models), decay, hypotheses)
+
+
+def _only_own_layers_moved(before: Model, after: Model, task: int) -> bool:
+    """The assumption says nothing of other tasks' heads and input layers, so they must stay put."""
+    own, moved = tuple(f"{name}." for name in before.task_layers(task)), after.parameters()
+    others = {name: p for name, p in before.parameters().items() if not name.startswith(own)}
+    return all(bool((p == moved[name]).all()) for name, p in others.items())
 
 
 def lambda_bar(models: Sequence[Model]) -> float:

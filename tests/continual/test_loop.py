@@ -3,7 +3,17 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from minicl import SGD, Adam, DivergenceError, InputError, mlp, rotated, train_continually
+from minicl import (
+    SGD,
+    Adam,
+    DivergenceError,
+    Hook,
+    InputError,
+    Task,
+    mlp,
+    rotated,
+    train_continually,
+)
 from minicl.continual import Trainer, accuracy, reference_epoch
 from minicl.nn import Linear
 from tests.helpers import assert_same_parameters, blobs
@@ -111,3 +121,32 @@ def test_memory_does_not_grow_with_the_number_of_tasks(digits):
 
     peak(1)  # imports what it needs
     assert peak(12) < 1.1 * peak(2)
+
+
+def test_divergence_in_the_very_last_step_is_noticed():
+    with pytest.raises(DivergenceError, match="after task 1"):
+        train_continually(mlp(4, 8), [blobs(4, 2)], SGD(1e30), epochs=1, batch_size=500)
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        ({"optimizer": SGD}, "class SGD itself"),
+        ({"tasks": [blobs(4, 2).dataset]}, "Task"),
+        ({"hooks": Hook()}, "hooks"),
+    ],
+)
+def test_slips_of_the_pen(slip, message):
+    with pytest.raises(InputError, match=message):
+        train_continually(mlp(4, 8), **{"tasks": [blobs(4, 2)], "optimizer": SGD()} | slip)
+
+
+def test_a_transform_may_resize_and_work_in_place(xp):
+    def crop(x):
+        x[:, 0] = 0
+        return x[:, :4]
+
+    dataset = blobs(6, 2).dataset
+    result = train_continually(mlp(4, 8).to(xp), [Task("cropped", dataset, crop)], SGD(0.1))
+    assert result.metrics["AA"] == 1
+    assert dataset.x_train[:, 0].all()

@@ -6,6 +6,7 @@ import pytest
 from minicl import SGD, Adam, Model, mlp, train_continually, train_jointly
 from minicl.continual import reference_epoch
 from minicl.fast import choice, fastest_epoch, gpu, is_covered
+from minicl.fast.step import UpperLayers
 from minicl.nn import Linear, ReLU
 from tests.helpers import assert_same_parameters, blobs
 
@@ -100,3 +101,28 @@ def test_a_faulty_kernel_is_caught_and_the_reference_used(cupy, monkeypatch, req
     assert len(caught) == 1
     train_continually(twin, [blobs(5, 3)], SGD(), 2, reference=True)
     assert_same_parameters(model, twin)
+
+
+def test_arrays_that_blas_would_misuse_are_not_covered():
+    read_only, short_bias, tied_view = (mlp(5, 5, 1, 5) for _ in range(3))
+    read_only.children["head"].params["W"].flags.writeable = False
+    short_bias.children["head"].params["b"] = np.ones(1, np.float32)
+    tied_view.children["head"].params["W"] = tied_view.children["hidden1"].params["W"][:]
+    for model in (read_only, short_bias, tied_view):
+        assert not is_covered(model, SGD(), np.ones((1, 5), np.float32))
+
+
+def test_ctrl_c_keeps_the_first_layers_steps_too(monkeypatch):
+    x, y = blobs(5, 3).train_data()
+    model, twin, step = mlp(5, 6), mlp(5, 6), UpperLayers.step
+
+    def interrupted(self, first, start, lr):
+        if start == 64:
+            raise KeyboardInterrupt
+        return step(self, first, start, lr)
+
+    monkeypatch.setattr(UpperLayers, "step", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        fastest_epoch(model, SGD(), x, y, np.arange(120), 32)
+    reference_epoch(twin, SGD(), x, y, np.arange(64), 32)
+    assert_same_parameters(model, twin, 1e-6)

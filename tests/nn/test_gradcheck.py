@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from minicl.nn import GradientError, Layer, Sequential, Tanh, check_gradients
+from minicl.nn import GradientError, Layer, Linear, Sequential, Tanh, check_gradients
 
 X = np.random.default_rng(0).standard_normal((4, 3))
 
@@ -47,3 +47,24 @@ def test_a_wrong_layer_is_told_where(spoil, message):
 def test_modifying_an_argument_is_caught():
     with pytest.raises(GradientError, match="in place"):
         check_gradients(Scale(lambda dx, grads, dy: dy.fill(0)), X)
+
+
+def test_an_inherited_shortcut_that_no_longer_matches_is_caught():
+    class Doubled(Linear):
+        def forward(self, x):
+            return 2 * super().forward(x)[0], x
+
+        def backward(self, dy, x):
+            return 2 * dy @ self.params["W"], super().param_grads(2 * dy, x)
+
+    with pytest.raises(GradientError, match="by param_grads"):
+        check_gradients(Doubled(np.ones((2, 3))), X)
+
+
+def test_a_forward_that_bypasses_params_gets_a_hint():
+    class Bypass(Scale):
+        def forward(self, x):
+            return x * [1, 2, 3], x
+
+    with pytest.raises(GradientError, match="forward ignores gain"):
+        check_gradients(Bypass(), X)

@@ -102,3 +102,17 @@ def test_tasks_may_differ_in_inputs_and_classes(xp):
 def test_bad_input(make, message):
     with pytest.raises(InputError, match=message):
         make()
+
+
+def test_subclasses_whose_code_would_be_skipped_are_refused():
+    class Frozen(Linear):
+        pass
+
+    class Custom(Model):
+        def forward(self, x):
+            return x, None
+
+    with pytest.raises(InputError, match="Linear layers only"):
+        Model([Frozen(np.ones((4, 2))), Linear(np.ones((2, 4)))], RowMasks(0.5))
+    with pytest.raises(InputError, match="own forward"):
+        train_continually(Custom([Linear(np.ones((2, 2)))]), [blobs(2, 2)], SGD())

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from minicl import InputError, load_model, mlp, save_model
-from minicl.nn import Linear, Sequential, Tanh, load_parameters
+from minicl.nn import LeakyReLU, Linear, Sequential, Tanh, load_parameters
 from tests.helpers import assert_same_parameters
 
 
@@ -41,3 +41,17 @@ def test_damaged_and_pickled_files_are_refused(tmp_path):
     for name in ("cut.npz", "pickled.npz", "missing.npz"):
         with pytest.raises(InputError, match=name):
             load_model(tmp_path / name)
+
+
+@pytest.mark.parametrize("swapped", [Tanh(), LeakyReLU(0.5)])
+def test_a_swapped_layer_is_not_silently_swapped_back(tmp_path, swapped):
+    model = mlp(4, 8, activation="leaky-relu")
+    model.children["activation1"] = swapped
+    save_model(model, tmp_path / "m.npz")
+    with pytest.raises(InputError, match="load_parameters"):
+        load_model(tmp_path / "m.npz")
+
+
+def test_notes_that_json_cannot_hold(tmp_path):
+    with pytest.raises(InputError, match="notes"):
+        save_model(mlp(4, 8), tmp_path / "m.npz", notes=object())

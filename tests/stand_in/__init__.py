@@ -83,6 +83,10 @@ def asarray(array, dtype=None):
     return ndarray(np.array(array, dtype=dtype))
 
 
+def may_share_memory(a, b):
+    return np.may_share_memory(a.host, b.host)
+
+
 def asnumpy(array):
     return array.get() if isinstance(array, ndarray) else np.asarray(array)
 

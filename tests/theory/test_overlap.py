@@ -83,3 +83,7 @@ def test_putting_alpha_w_for_the_mask_size_errs_on_the_wrong_side():
     """Lemma 4.4's proof replaces E|S|^-β by (αW)^-β, but that function is convex."""
     drawn, p = every_draw(RowMasks(0.9), 8)
     assert p @ drawn.sum(axis=1) ** -0.311 > 1.002 * (0.9 * 8) ** -0.311
+
+
+def test_the_lemma_covers_masks_too_sparse_to_train_with():
+    assert lemma_4_2(4, 0.1).mean == pytest.approx(0.04)

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import assume, given, settings
 
 from minicl import InputError, mlp
-from minicl.nn import Sigmoid
+from minicl.nn import LeakyReLU, Sigmoid
 from minicl.theory import compare, lemma_c3, perturbation_bound
 from tests.theory.networks import ONE, chain, runs
 
@@ -81,3 +81,12 @@ def test_c3_fails_without_each_hypothesis(old, new, x, drift, value, failed):
 def test_what_cannot_be_compared(new, x):
     with pytest.raises(InputError):
         compare(mlp(2, 4), new, x)
+
+
+def test_activations_that_change_are_refused():
+    learning = chain([1, 1])
+    learning.children["1"].params = {"slope": np.ones(1)}
+    leaky = [chain([1, 1], activation=lambda s=s: LeakyReLU(s)) for s in (0.5, 0.1)]
+    for models in ([learning, learning], leaky):
+        with pytest.raises(InputError, match="activations"):
+            compare(*models, ONE)

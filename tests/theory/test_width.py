@@ -6,7 +6,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from minicl import InputError, Model, mlp
-from minicl.nn import Linear, ReLU, RowMasks
+from minicl.nn import Linear, PerTask, ReLU, RowMasks
 from minicl.theory import (
     compounded_bound,
     constants,
@@ -168,3 +168,13 @@ def test_the_product_of_initial_norms_grows_with_width_faster_than_the_bound_fal
 def test_tasks_that_do_not_exist(t, later):
     with pytest.raises(InputError, match="task"):
         theorem_4_1(doubling_chains(1), ONE, t, later)
+
+
+def test_moving_an_old_tasks_own_head_is_outside_the_assumption():
+    models = [Model([Linear(ONE), ReLU(), PerTask([Linear(w * ONE), Linear(ONE)])]) for w in (1, 2)]
+    for bound in (
+        theorem_4_1(models, ONE, 0, 1),
+        theorem_4_8(models, ONE, 0, 1),
+        lemma_4_4(models, 0, "2.task0"),
+    ):
+        assert not bound.holds and bound.failed == ("a task moves only its own layers",)
