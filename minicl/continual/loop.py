@@ -97,10 +97,10 @@ class Trainer:
         with bar, np.errstate(all="ignore"):  # an overflow shows in the loss, which is checked
             for epoch in bar:
                 order = array_module(x).asarray(rng.permutation(len(x)))
-                loss = self.run_epoch(network, self.optimizer, x, y, order, self.batch_size)
                 # float() is the only point in an epoch at which the host waits for a GPU.
-                self._check(float(loss), f"in epoch {epoch + 1} of {label}")
-                bar.set_postfix(loss=f"{float(loss):.3f}", refresh=False)
+                loss = float(self.run_epoch(network, self.optimizer, x, y, order, self.batch_size))
+                self._check(loss, f"in epoch {epoch + 1} of {label}")
+                bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
             batch = order[: self.batch_size]  # no loss has seen the very last step yet
             self._check(float(cross_entropy(network(x[batch]), y[batch])[0]), f"after {label}")
         return time.perf_counter() - start

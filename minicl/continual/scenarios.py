@@ -32,11 +32,9 @@ class Task:
 
     @property
     def inputs(self) -> int:
-        return int(
-            self._prepare(self.dataset.x_train[:1], self.dataset.y_train[:1], np, np.float32)[
-                0
-            ].size
-        )
+        """The size of an example after the transform, which may crop it."""
+        x, _ = self._prepare(self.dataset.x_train[:1], self.dataset.y_train[:1], np, np.float32)
+        return x.size
 
     @property
     def classes(self) -> int:
