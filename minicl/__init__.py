@@ -4,7 +4,17 @@ from minicl.backend import array_module, select_backend, to_host
 from minicl.continual import Hook, Result, Task, permuted, rotated
 from minicl.data import Dataset, from_arrays, load_dataset
 from minicl.errors import DivergenceError, InputError
-from minicl.nn import SGD, Adam, Model, check_gradients, load_model, mlp, save_model
+from minicl.nn import (
+    SGD,
+    Adam,
+    Model,
+    check_gradients,
+    load_model,
+    mlp,
+    residual_mlp,
+    resnet,
+    save_model,
+)
 from minicl.training import train_continually, train_jointly
 
 __version__ = "0.1.0"
@@ -26,6 +36,8 @@ __all__ = [
     "load_model",
     "mlp",
     "permuted",
+    "residual_mlp",
+    "resnet",
     "rotated",
     "save_model",
     "select_backend",

@@ -3,6 +3,14 @@
 from minicl.data.arrays import from_arrays
 from minicl.data.catalog import data_folder, load_dataset
 from minicl.data.dataset import Dataset
-from minicl.data.transforms import permute, rotate
+from minicl.data.transforms import crop_and_flip, permute, rotate
 
-__all__ = ["Dataset", "data_folder", "from_arrays", "load_dataset", "permute", "rotate"]
+__all__ = [
+    "Dataset",
+    "crop_and_flip",
+    "data_folder",
+    "from_arrays",
+    "load_dataset",
+    "permute",
+    "rotate",
+]

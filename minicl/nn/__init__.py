@@ -1,39 +1,59 @@
 """Neural networks with hand-written backprop. Read in this order: layers, activations, losses,
-optimizers, masks, model."""
+optimizers, masks, model; and for residual networks convolution, batchnorm, pooling, residual,
+resnets."""
 
 from minicl.nn.activations import Activation, LeakyReLU, ReLU, Sigmoid, Tanh
+from minicl.nn.batchnorm import BatchNorm
+from minicl.nn.convolution import Conv2d
 from minicl.nn.gradcheck import GradientError, check_gradients, numerical_gradient
 from minicl.nn.layers import Layer, Linear, Sequential
 from minicl.nn.losses import cross_entropy, log_softmax, mean_squared_error
 from minicl.nn.masks import RowMasks
 from minicl.nn.model import Model, PerTask, mlp
 from minicl.nn.optimizers import SGD, Adam, Optimizer
-from minicl.nn.saving import load_model, load_notes, load_parameters, save_model
+from minicl.nn.pooling import AveragePool, GlobalAveragePool, MaxPool, Reshape
+from minicl.nn.residual import Residual, Stage, stages
+from minicl.nn.resnets import conv_branch, dense_branch, residual_mlp, resnet
+from minicl.nn.saving import load_model, load_notes, load_parameters, load_state, save_model
 
 __all__ = [
     "SGD",
     "Activation",
     "Adam",
+    "AveragePool",
+    "BatchNorm",
+    "Conv2d",
+    "GlobalAveragePool",
     "GradientError",
     "Layer",
     "LeakyReLU",
     "Linear",
+    "MaxPool",
     "Model",
     "Optimizer",
     "PerTask",
     "ReLU",
+    "Reshape",
+    "Residual",
     "RowMasks",
     "Sequential",
     "Sigmoid",
+    "Stage",
     "Tanh",
     "check_gradients",
+    "conv_branch",
     "cross_entropy",
+    "dense_branch",
     "load_model",
     "load_notes",
     "load_parameters",
+    "load_state",
     "log_softmax",
     "mean_squared_error",
     "mlp",
     "numerical_gradient",
+    "residual_mlp",
+    "resnet",
     "save_model",
+    "stages",
 ]

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MappingProxyType, ModuleType
 from typing import Any, TypeAlias, TypeVar
 
@@ -31,6 +31,7 @@ class Layer:
     """
 
     params: Mapping[str, Array] = MappingProxyType({})  # the layer's own
+    buffers: Mapping[str, Array] = MappingProxyType({})  # its arrays that no gradient trains
     children: Mapping[str, Layer] = MappingProxyType({})  # the layers that it is made of
 
     def forward(self, x: Array) -> tuple[Array, Cache]:
@@ -56,6 +57,19 @@ class Layer:
             found |= prefixed(name, child.parameters())
         return found
 
+    def arrays(self) -> dict[str, Array]:
+        """Every parameter and every buffer: all that a saved network holds."""
+        found = {**self.params, **self.buffers}
+        for name, child in self.children.items():
+            found |= prefixed(name, child.arrays())
+        return found
+
+    def walk(self, name: str = "") -> Iterator[tuple[str, Layer]]:
+        """This layer and all layers within it, with their names."""
+        yield name, self
+        for key, child in self.children.items():
+            yield from child.walk(f"{name}.{key}" if name else key)
+
     def to(self: L, xp: ModuleType) -> L:
         """Move the parameters to NumPy or CuPy, in place."""
         return self._convert(lambda p: to_backend(p, xp))
@@ -70,6 +84,7 @@ class Layer:
 
     def _convert(self: L, convert: Callable[[Array], Array]) -> L:
         self.params = {name: convert(p) for name, p in self.params.items()}
+        self.buffers = {name: convert(buffer) for name, buffer in self.buffers.items()}
         for child in self.children.values():
             child._convert(convert)
         return self

@@ -21,21 +21,31 @@ class PerTask(Layer):
         self.children = {f"task{task}": layer for task, layer in enumerate(layers)}
 
 
+def shared_or_per_task(sizes: Any, make: Callable[[int, int], Layer]) -> Layer:
+    """`make(size, task)`: once for a single size, or for each task if `sizes` is a list."""
+    if np.ndim(sizes) == 0:
+        return make(sizes, 0)
+    return PerTask([make(size, task) for task, size in enumerate(sizes)])
+
+
 class Model(Sequential):
     """Layers that all tasks share, except for any `PerTask` layers and row `masks`.
 
     A task's sub-network is an ordinary, smaller network: its own layers, cut down to its active
     rows. Training sees nothing else. So it costs only what the active rows cost, and no optimiser
     can move the other parameters, whatever its momentum or weight decay.
+
+    `recipe` holds the arguments that built the model, so that a saved one can be built again.
     """
 
-    recipe: dict[str, Any] | None = None  # the arguments to `mlp`, if that built this model
-
     def __init__(
-        self, layers: Mapping[str, Layer] | Sequence[Layer], masks: RowMasks | None = None
+        self,
+        layers: Mapping[str, Layer] | Sequence[Layer],
+        masks: RowMasks | None = None,
+        recipe: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(layers)
-        self.masks = masks
+        self.masks, self.recipe = masks, recipe
         self.active_rows(task=0)  # refuses now what could not be masked later
 
     @property
@@ -142,11 +152,6 @@ def mlp(
         active = 1.0 if position == 1 else alpha  # masks thin out all inputs but the data
         return Linear.random(fan_in, fan_out, rng, bias, active)
 
-    def shared_or_per_task(sizes: Any, make: Callable[[int, int], Layer]) -> Layer:
-        if np.ndim(sizes) == 0:
-            return make(sizes, 0)
-        return PerTask([make(size, task) for task, size in enumerate(sizes)])
-
     first = shared_or_per_task(inputs, lambda size, task: linear(1, size, width, task))
     layers: dict[str, Layer] = {}
     for i in range(1, depth + 1):
@@ -156,7 +161,5 @@ def mlp(
         classes, lambda size, task: linear(depth + 1, width, size, task)
     )
 
-    model = Model(layers, masks)
-    model.recipe = {"inputs": inputs, "width": width, "depth": depth, "classes": classes}
-    model.recipe |= {"activation": activation, "bias": bias}
-    return model
+    recipe = {"inputs": inputs, "width": width, "depth": depth, "classes": classes}
+    return Model(layers, masks, recipe | {"activation": activation, "bias": bias})

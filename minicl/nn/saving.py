@@ -1,79 +1,131 @@
-"""Saving a network as a NumPy .npz file: one array per parameter, and a JSON header. No pickle."""
+"""Saving a network as a NumPy .npz file: its arrays by name, and a JSON header. No pickle."""
 
 import json
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from minicl.backend import Array, array_module, to_host
+from minicl.backend import Array, array_module, to_backend, to_host
 from minicl.errors import InputError, require
 from minicl.files import replacing
 from minicl.nn.layers import Layer
 from minicl.nn.masks import RowMasks
 from minicl.nn.model import Model, mlp
+from minicl.nn.residual import stages
+from minicl.nn.resnets import depth_for_blocks, residual_mlp, resnet
 
 FORMAT = 1
 HEADER = "minicl-header"
+STATE = "minicl-state"  # the arrays within `state` are called minicl-state0, minicl-state1, ...
+BUILDERS: dict[str, Callable[..., Model]] = {f.__name__: f for f in (mlp, residual_mlp, resnet)}
 
 
-def save_model(model: Layer, path: str | Path, notes: Any = None) -> None:
-    """Write any network to `path`, along with `notes`, which may be anything JSON can hold."""
+def save_model(model: Layer, path: str | Path, notes: Any = None, state: Any = None) -> None:
+    """Write any network to `path`, along with `notes`, which may be anything JSON can hold.
+
+    `state` is for what else a run needs to go on, such as momentum. It may hold arrays too.
+    """
     header = {"format": FORMAT, "recipe": None, "masks": None, "notes": notes}
     if isinstance(model, Model):
         header |= {"recipe": _recipe(model), "masks": model.masks and asdict(model.masks)}
-    arrays: dict[str, Any] = {name: to_host(p) for name, p in model.parameters().items()}
+    arrays: dict[str, Any] = {name: to_host(array) for name, array in model.arrays().items()}
+
+    def set_aside(array: Array) -> object:
+        if isinstance(array, np.generic):
+            return array.item()
+        if not isinstance(array, array_module(array).ndarray) or array.dtype == object:
+            raise TypeError(type(array).__name__)
+        arrays[name := f"{STATE}{len(arrays)}"] = to_host(array)
+        return {STATE: name}
+
     try:
+        header["state"] = json.dumps(state, default=set_aside)
         arrays[HEADER] = json.dumps(header, default=lambda value: value.tolist())  # NumPy's types
     except (AttributeError, TypeError) as error:
-        raise InputError("notes must be made of numbers, text, lists and dictionaries") from error
+        raise InputError(
+            f"notes and state must be made of numbers, text, lists and dictionaries ({error})"
+        ) from error
     with replacing(Path(path)) as file:
         np.savez(file, **arrays)
 
 
 def _recipe(model: Model) -> dict[str, Any] | None:
-    """`mlp`'s arguments, unless a layer has since been swapped for one that it would not make."""
+    """How to build the model as it is now, unless a layer has been swapped for another kind."""
 
-    def kinds(layer: Layer) -> object:
-        inner = [(name, kinds(child)) for name, child in layer.children.items()]
-        return type(layer), getattr(layer, "slope", None), inner
+    def kinds(network: Layer) -> object:
+        settings = ("slope", "h", "stride", "padding")
+        return [
+            (name, type(layer), [getattr(layer, setting, None) for setting in settings])
+            for name, layer in network.walk()
+        ]
 
     if model.recipe is None:
         return None
-    miniature: dict[str, Any] = model.recipe | {"width": 1}
-    return model.recipe if kinds(model) == kinds(mlp(**miniature)) else None
+    recipe = dict(model.recipe)
+    if depths := [stage.depth for stage in stages(model).values()]:  # it may have grown
+        now = {"blocks": depths[0], "depth": depth_for_blocks(depths[0], len(depths))}
+        recipe |= {name: value for name, value in now.items() if name in recipe}
+    narrow = {"widths": [1] * len(recipe["widths"])} if "widths" in recipe else {"width": 1}
+    return recipe if kinds(model) == kinds(_build(recipe | narrow)) else None
+
+
+def _build(recipe: dict[str, Any]) -> Model:
+    arguments = dict(recipe)
+    return BUILDERS[arguments.pop("builder", "mlp")](**arguments)
 
 
 def load_model(path: str | Path) -> Model:
-    """Rebuild, on NumPy, a saved model that `mlp` made. For any other, use `load_parameters`."""
-    header, arrays = _read(path)
-    require(header["recipe"], f"mlp did not make {path}: build the network, then load_parameters")
-    model = mlp(**header["recipe"]).astype(np.result_type(*arrays.values()))
+    """Rebuild, on NumPy, a saved model from `mlp`, `residual_mlp` or `resnet`, grown or not.
+
+    For any other, use `load_parameters`.
+    """
+    header, arrays = _read(path, _of_network)
+    advice = "build the network, then load_parameters"
+    require(header["recipe"], f"mlp did not make {path}, and nor did a ResNet builder: {advice}")
+    model = _build(header["recipe"]).astype(np.result_type(*arrays.values()))
     _fill(model, header, arrays, path)
     return model
 
 
 def load_parameters(model: Layer, path: str | Path) -> Any:
-    """Copy saved parameters and masks into a network of the same shape. Returns the notes."""
-    header, arrays = _read(path)
+    """Copy saved arrays and masks into a network of the same shape. Returns the notes."""
+    header, arrays = _read(path, _of_network)
     _fill(model, header, arrays, path)
     return header["notes"]
 
 
 def load_notes(path: str | Path) -> Any:
     """The notes alone, without reading the parameters."""
-    return _read(path, parameters=False)[0]["notes"]
+    return _read(path, lambda _: False)[0]["notes"]
 
 
-def _read(path: str | Path, parameters: bool = True) -> tuple[dict[str, Any], dict[str, Array]]:
+def load_state(path: str | Path, xp: ModuleType = np) -> Any:
+    """The state alone, with its arrays on the back end `xp`."""
+    header, arrays = _read(path, lambda name: name.startswith(STATE))
+    return json.loads(
+        header.get("state", "null"),
+        object_hook=lambda item: to_backend(arrays[item[STATE]], xp) if STATE in item else item,
+    )
+
+
+def _of_network(name: str) -> bool:
+    return not name.startswith((HEADER, STATE))
+
+
+def _read(
+    path: str | Path, wanted: Callable[[str], bool]
+) -> tuple[dict[str, Any], dict[str, Array]]:
     try:
         with open(path, "rb") as file:
             npz = np.lib.npyio.NpzFile(file, allow_pickle=False)
             header = json.loads(str(npz[HEADER]))
-            arrays = {name: npz[name] for name in npz if parameters and name != HEADER}
+            arrays = {name: npz[name] for name in npz if wanted(name)}
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"{path} is not a complete file from save_model: {error}") from error
     require(header["format"] == FORMAT, f"{path} is in a newer format; upgrade minicl")
@@ -81,11 +133,11 @@ def _read(path: str | Path, parameters: bool = True) -> tuple[dict[str, Any], di
 
 
 def _fill(model: Layer, header: dict[str, Any], arrays: dict[str, Array], path: str | Path) -> None:
-    params = model.parameters()
-    for name in sorted(params.keys() | arrays.keys()):  # check everything before changing anything
-        ours, saved = (d[name].shape if name in d else "absent" for d in (params, arrays))
+    own = model.arrays()
+    for name in sorted(own.keys() | arrays.keys()):  # check everything before changing anything
+        ours, saved = (d[name].shape if name in d else "absent" for d in (own, arrays))
         require(ours == saved, f"{name} is {saved} in {path}, but {ours} in this network")
     if isinstance(model, Model):
         model.masks = header["masks"] and RowMasks(**header["masks"])
-    for name, param in params.items():
-        param[...] = array_module(param).asarray(arrays[name])
+    for name, array in own.items():
+        array[...] = array_module(array).asarray(arrays[name])

@@ -95,6 +95,13 @@ def get_default_memory_pool():
     return SimpleNamespace(free_bytes=lambda: 0)
 
 
+lib = SimpleNamespace(  # without sliding_window_view, which synchronises in CuPy
+    stride_tricks=SimpleNamespace(
+        as_strided=lambda x, shape, strides: ndarray(
+            np.lib.stride_tricks.as_strided(x.host, shape, strides)
+        )
+    )
+)
 cuda = SimpleNamespace(
     cublas=cublas,
     device=SimpleNamespace(get_cublas_handle=lambda: 1),
