@@ -17,7 +17,9 @@ from torch import nn
 
 from minicl import SGD, resnet, select_backend
 from minicl.continual import reference_epoch
+from minicl.continual.loop import EpochRoutine
 from minicl.experiments import markdown_table
+from minicl.fast import fastest_epoch
 from minicl.machine import blas_threads, device_name
 
 BATCH = 128
@@ -66,12 +68,12 @@ def pytorch_step(depth: int, device: str, layout: torch.memory_format) -> Step:
     return step
 
 
-def minicl_step(depth: int, xp: ModuleType) -> Step:
+def minicl_step(depth: int, xp: ModuleType, run_epoch: EpochRoutine) -> Step:
     network, optimizer = resnet(depth=depth).to(xp), SGD(0.01, momentum=0.9, weight_decay=1e-4)
     rng = np.random.default_rng(0)
     x = xp.asarray(rng.standard_normal((BATCH, 32 * 32 * 3), dtype=np.float32))
     y, order = xp.asarray(rng.integers(10, size=BATCH)), xp.arange(BATCH)
-    return lambda: float(reference_epoch(network, optimizer, x, y, order, BATCH))
+    return lambda: float(run_epoch(network, optimizer, x, y, order, BATCH))
 
 
 def seconds(step: Step) -> float:
@@ -106,7 +108,8 @@ def main() -> None:
 
     rows = []
     for depth in args.depths:
-        steps = [minicl_step(depth, xp), *(pytorch_step(depth, device, each) for each in layouts)]
+        steps = [minicl_step(depth, xp, epoch) for epoch in (fastest_epoch, reference_epoch)]
+        steps += [pytorch_step(depth, device, layout) for layout in layouts]
         turns = [[seconds(step) for step in steps] for _ in range(args.turns)]
         ours, *theirs = (median(times) for times in zip(*turns, strict=True))
         versus = [f"{1000 * other:,.0f} ({ours / other:.2f}x)" for other in theirs]
@@ -114,8 +117,12 @@ def main() -> None:
             [depth, f"{1000 * ours:,.0f}", *versus, f"{peak_bytes(steps[0], xp) / 1e6:,.0f}"]
         )
     print(f"{device_name(xp)}; torch {torch.__version__}; {blas_threads()} threads")
-    print("Milliseconds a step, and in brackets minicl's time over PyTorch's\n")
-    print(markdown_table(["depth", "minicl", "PyTorch", "PyTorch, channels last", "MB"], rows))
+    print("Milliseconds a step, and in brackets minicl's time over that\n")
+    print(
+        markdown_table(
+            ["depth", "minicl", "reference", "PyTorch", "PyTorch, channels last", "MB"], rows
+        )
+    )
 
 
 if __name__ == "__main__":

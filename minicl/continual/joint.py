@@ -27,7 +27,8 @@ def learn_jointly(trainer: Trainer, model: Model, tasks: Sequence[Task]) -> floa
         if model.needs_task:
             x[rows, -1] = t
     network = Router(model, tasks) if model.needs_task else model.subnetwork(0)
-    trainer.fit(network, x, y, random_stream(trainer.seed, "joint order"), "all tasks at once")
+    lesson = trainer.lesson(model, network, x, y)
+    trainer.fit(lesson, random_stream(trainer.seed, "joint order"), "all tasks at once")
     return float(np.mean(evaluate(model, tasks)))
 
 

@@ -1,15 +1,15 @@
 """The training loop: learn the tasks one after another, and test on all of them after each."""
 
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from tqdm import tqdm
 
 from minicl.backend import Array, array_module
 from minicl.continual.evaluation import evaluate, placement, untrained_result
+from minicl.continual.hooks import Hook, Lesson
 from minicl.continual.result import Result
 from minicl.continual.scenarios import Task
 from minicl.errors import DivergenceError, require_count, require_type
@@ -37,16 +37,6 @@ def reference_epoch(
     return mean
 
 
-class Hook:
-    """Something that plugs into the loop. Override the moments that you care about."""
-
-    def before_task(self, model: Model, task: int) -> None:
-        """Called just before task number `task` is learned."""
-
-    def after_task(self, model: Model, result: Result) -> None:
-        """Called once a task is learned and its row has been added to `result.accuracy`."""
-
-
 @dataclass
 class Trainer:
     """How to train. `run_epoch` may be any routine that computes what `reference_epoch` does."""
@@ -66,6 +56,8 @@ class Trainer:
     def learn(self, model: Model, tasks: Sequence[Task], hooks: Sequence[Hook] = ()) -> Result:
         """Train `model` on each task in turn."""
         require_type("hooks", hooks, Sequence)
+        for hook in hooks:
+            require_type("a hook", hook, Hook)
         result = untrained_result(model, tasks)
         for _ in tasks:
             self.learn_next(model, tasks, result, hooks)
@@ -79,31 +71,41 @@ class Trainer:
         for hook in hooks:
             hook.before_task(model, t)
         x, y = tasks[t].train_data(*placement(model))
-        rng = random_stream(self.seed, "batch order", t)
-        label = f"task {t + 1}/{len(tasks)} ({tasks[t].name})"
         with model.training(t) as network:
-            result.train_seconds += self.fit(network, x, y, rng, label)
+            lesson = self.lesson(model, network, x, y, task=t, tasks=len(tasks), hooks=hooks)
+            rng = random_stream(self.seed, "batch order", t)
+            self.fit(lesson, rng, f"task {t + 1}/{len(tasks)} ({tasks[t].name})")
+            result.train_seconds += lesson.stopwatch.read()
         result.accuracy.append(evaluate(model, tasks))
         for hook in hooks:
             hook.after_task(model, result)
 
-    def fit(
-        self, network: Layer, x: Array, y: Array, rng: np.random.Generator, label: str
-    ) -> float:
-        """Train on one set of examples, and return the seconds that it took."""
+    def lesson(self, model: Model, network: Layer, x: Array, y: Array, **more: Any) -> Lesson:
         self.optimizer.reset()  # momentum gathered on another task points the wrong way
-        start = time.perf_counter()
+        settings = (self.optimizer, self.epochs, self.batch_size, self.seed)
+        return Lesson(model, network, x, y, *settings, **more)
+
+    def fit(self, lesson: Lesson, rng: np.random.Generator, label: str) -> None:
+        """Train on one set of examples."""
+        lesson.tell_hooks("before_training")
         bar = tqdm(range(self.epochs), label, leave=False, unit="epoch", disable=not self.progress)
         with bar, np.errstate(all="ignore"):  # an overflow shows in the loss, which is checked
             for epoch in bar:
-                order = array_module(x).asarray(rng.permutation(len(x)))
+                order = array_module(lesson.x).asarray(rng.permutation(len(lesson.x)))
+                if epoch < lesson.epoch:  # a checkpoint has taken the lesson past this one
+                    continue
+                lesson.tell_hooks("before_epoch")
+                data = (lesson.x, lesson.y, order, self.batch_size)
                 # float() is the only point in an epoch at which the host waits for a GPU.
-                loss = float(self.run_epoch(network, self.optimizer, x, y, order, self.batch_size))
-                self._check(loss, f"in epoch {epoch + 1} of {label}")
-                bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
+                lesson.loss = float(self.run_epoch(lesson.network, self.optimizer, *data))
+                lesson.epoch += 1
+                self._check(lesson.loss, f"in epoch {lesson.epoch} of {label}")
+                lesson.tell_hooks("after_epoch")
+                bar.set_postfix(loss=f"{lesson.loss:.3f}", refresh=False)
             batch = order[: self.batch_size]  # no loss has seen the very last step yet
-            self._check(float(cross_entropy(network(x[batch]), y[batch])[0]), f"after {label}")
-        return time.perf_counter() - start
+            loss, _ = cross_entropy(lesson.network(lesson.x[batch]), lesson.y[batch])
+            self._check(float(loss), f"after {label}")
+        lesson.tell_hooks("after_training")
 
     def _check(self, loss: float, when: str) -> None:
         if not loss < DIVERGED:  # written so that NaN counts too

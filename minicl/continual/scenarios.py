@@ -79,6 +79,17 @@ def rotated(dataset: Dataset, angles: Sequence[float] = PAPER_ANGLES) -> list[Ta
     return [Task(f"{angle:g}°", dataset, partial(rotate, degrees=angle)) for angle in angles]
 
 
+def mixed_rotations(dataset: Dataset, angles: Sequence[float] = PAPER_ANGLES) -> Task:
+    """A single, harder task, whose images take the angles in turn."""
+
+    def turn(images: Array) -> Array:
+        for i, angle in enumerate(angles[: len(images)]):
+            images[i :: len(angles)] = rotate(images[i :: len(angles)], angle)
+        return images
+
+    return Task("mixed rotations", rotated(dataset, [0])[0].dataset, turn)
+
+
 def permuted(dataset: Dataset, tasks: int = 5, seed: int = 0) -> list[Task]:
     """The dataset as it is, and then with its pixels (or features) in a new order for each task."""
     require_count("tasks", tasks)

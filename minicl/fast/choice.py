@@ -10,10 +10,11 @@ import numpy as np
 from minicl.backend import Array, array_module, to_host
 from minicl.continual import reference_epoch
 from minicl.fast.adam import adam_epoch
+from minicl.fast.convolution import threaded_convolutions
 from minicl.fast.gpu import GpuOps
 from minicl.fast.sgd import sgd_epoch
 from minicl.fast.step import weights_of
-from minicl.nn import SGD, Adam, Layer, Linear, Model, Optimizer, ReLU, Sequential, mlp
+from minicl.nn import SGD, Adam, Conv2d, Layer, Linear, Model, Optimizer, ReLU, Sequential, mlp
 from minicl.seeding import random_stream
 
 
@@ -24,6 +25,9 @@ def fastest_epoch(
     xp = array_module(x)
     if is_covered(network, optimizer, x) and (xp is np or passes_self_check(xp, x.dtype)):
         return fused_epoch(network, optimizer, x, y, order, batch_size)
+    if xp is np and any(type(layer) is Conv2d for _, layer in network.walk()):
+        with threaded_convolutions(network) as twin:
+            return reference_epoch(twin, optimizer, x, y, order, batch_size)
     return reference_epoch(network, optimizer, x, y, order, batch_size)
 
 

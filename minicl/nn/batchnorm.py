@@ -46,7 +46,7 @@ class BatchNorm(Layer):
         gain = _at_each_pixel(self.params["gamma"] / sigma, dy)
         if M is None:  # μ and σ were constants
             return dy * gain, {"gamma": dgamma, "beta": dbeta}
-        dx = centred * _at_each_pixel(-dgamma / (M * sigma), dy)
+        dx = centred * _at_each_pixel(-dgamma / (M * sigma), dy)  # in place from here on
         dx -= _at_each_pixel(dbeta / M, dy)
         dx += dy
         dx *= gain

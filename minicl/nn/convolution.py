@@ -14,7 +14,7 @@ from minicl.backend import Array, array_module
 from minicl.errors import InputError, require, require_count
 from minicl.nn.layers import Cache, Grads, Layer, Linear
 
-CACHE_SIZE = 300_000  # numbers: as many patches as this are still in a CPU's cache when needed
+CACHE_SIZE = 200_000  # numbers: as many patches as this are still in a CPU's cache when needed
 
 
 class Conv2d(Layer):

@@ -70,6 +70,12 @@ class Layer:
         for key, child in self.children.items():
             yield from child.walk(f"{name}.{key}" if name else key)
 
+    def wrap(self, wrapper: Callable[[Layer], Layer]) -> Layer:
+        """A twin with the same arrays, in which each childless layer is `wrapper(layer)`."""
+        twin = copy.copy(self)
+        twin.children = {name: child.wrap(wrapper) for name, child in self.children.items()}
+        return twin if self.children else wrapper(twin)
+
     def to(self: L, xp: ModuleType) -> L:
         """Move the parameters to NumPy or CuPy, in place."""
         return self._convert(lambda p: to_backend(p, xp))

@@ -1,0 +1,30 @@
+"""Showing the network a slightly different picture of each example in every epoch."""
+
+from collections.abc import Sequence
+
+from minicl.continual.hooks import Hook, Lesson
+from minicl.data import crop_and_flip
+from minicl.errors import require, require_count
+from minicl.seeding import random_stream
+
+
+class CropAndFlip(Hook):
+    """Moves each image of `shape` by up to `padding` pixels each way, and mirrors half of them.
+
+    It is done to the whole training set between epochs, so that steps upload nothing to a GPU.
+    """
+
+    def __init__(self, shape: Sequence[int], padding: int = 4, flip: bool = True) -> None:
+        require(len(shape) in (2, 3), f"crops and flips need images, not examples of shape {shape}")
+        require_count("the padding for crops", padding, least=0, most=min(shape[:2]))
+        self.shape, self.padding, self.flip = list(shape), padding, flip
+
+    def before_epoch(self, lesson: Lesson) -> None:
+        self._plain = lesson.x
+        rng = random_stream(lesson.seed, "augmentation", lesson.task, lesson.epoch)
+        images = lesson.x.reshape(len(lesson.x), *self.shape)
+        lesson.x = crop_and_flip(images, rng, self.padding, self.flip).reshape(len(images), -1)
+
+    def after_epoch(self, lesson: Lesson) -> None:
+        lesson.x = self._plain
+        del self._plain

@@ -1,0 +1,86 @@
+"""Growing during training: the hook that measures, asks its trigger, and grows."""
+
+import time
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from statistics import fmean
+from typing import Any, TypedDict
+
+from minicl.continual.hooks import Hook, Lesson
+from minicl.errors import require, require_choice, require_count, require_type
+from minicl.growth.growing import METHODS, grow
+from minicl.growth.lipschitz import block_lipschitz
+from minicl.growth.triggers import LipschitzTrigger, Trigger
+from minicl.nn import Model, stages
+from minicl.nn.resnets import MOST_BLOCKS
+
+
+class Growth(TypedDict):
+    epoch: int  # it came after this many, counted over all tasks
+    blocks: int  # in each stage, from then on
+    cause: str  # "triggered", "forced", "scheduled" or "new task"
+
+
+class Grower(Hook):
+    """Takes a network through the depths in `blocks`, such as [3, 6, 12] blocks a stage.
+
+    Growing resets the optimiser. Its momentum was gathered at the old step h, and each clone's
+    gradient is only a part of its parent's.
+    """
+
+    def __init__(self, blocks: Sequence[int], trigger: Trigger, method: str = "clone") -> None:
+        check_depths(blocks)
+        require_type("the trigger", trigger, Trigger)
+        require_choice("the way of growing", method, METHODS)
+        self._blocks, self._trigger, self._method = list(blocks), trigger, method
+        self.growths: list[Growth] = []
+        self.lipschitz: list[float] = []  # the mean over the blocks, after each epoch
+        self.parameters: list[int] = []  # how many were trained in each epoch
+        self.lipschitz_seconds = 0.0
+
+    @property
+    def ppe(self) -> float:
+        """Parameters per epoch, in millions: the paper's measure of what training cost."""
+        return fmean(self.parameters) / 1e6
+
+    def before_training(self, lesson: Lesson) -> None:
+        self._trigger.check(len(self._blocks) - 1, lesson.tasks, lesson.epochs)
+        require(len(self.lipschitz) == lesson.epochs_done, "each run needs a Grower of its own")
+        depths = [stage.depth for stage in stages(lesson.network).values()]
+        expected = self._blocks[len(self.growths)]
+        require(
+            set(depths) == {expected},
+            f"growing starts from a residual network with {expected} blocks in each stage, "
+            f"but this one has {depths or 'no stage'}",
+        )
+
+    def before_epoch(self, lesson: Lesson) -> None:
+        left = len(self._blocks) - 1 - len(self.growths)
+        since = self.growths[-1]["epoch"] if self.growths else 0
+        if left and (cause := self._trigger.cause(lesson, left, self.lipschitz[since:])):
+            blocks = self._blocks[-left]
+            origins = grow(lesson.network, blocks, self._method, lesson.seed)
+            lesson.optimizer.reset()
+            self.growths.append(Growth(epoch=lesson.epochs_done, blocks=blocks, cause=cause))
+            lesson.tell_hooks("after_growth", origins)
+
+    def after_epoch(self, lesson: Lesson) -> None:
+        self.parameters.append(sum(p.size for p in lesson.network.parameters().values()))
+        clock, start = lesson.stopwatch.read(), time.perf_counter()
+        self.lipschitz.append(fmean(block_lipschitz(lesson.network)))
+        self.lipschitz_seconds += time.perf_counter() - start
+        if not isinstance(self._trigger, LipschitzTrigger):  # it was measured only for the record
+            lesson.stopwatch.set(clock)
+
+    def restore(self, model: Model, state: Mapping[str, Any]) -> None:
+        super().restore(model, state)
+        grow(model, self._blocks[len(self.growths)])  # to make room for the saved weights
+
+
+def check_depths(blocks: Sequence[int]) -> None:
+    for count in blocks:
+        require_count("blocks in a stage", count, most=MOST_BLOCKS)
+    require(
+        len(blocks) > 0 and all(a < b for a, b in pairwise(blocks)),
+        f"the numbers of blocks must rise from one depth to the next, unlike {list(blocks)}",
+    )

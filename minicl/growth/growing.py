@@ -1,0 +1,105 @@
+"""Making a residual network deeper: more Euler steps, and shorter ones, over the same time T.
+
+    clone    each block is repeated, so the ODE stays the same and is solved more finely
+    zero     new blocks add nothing and old ones make up for the shorter step, so the
+             network's function stays exactly the same (appendix B)
+    random   like zero, but the new blocks are drawn as at the start of training
+
+A copied block takes its batch-norm statistics with it, since they are part of its function.
+"""
+
+import math
+
+import numpy as np
+
+from minicl.backend import array_module
+from minicl.continual.hooks import Origin
+from minicl.errors import require, require_choice, require_count
+from minicl.nn import BatchNorm, Conv2d, Layer, Linear, Stage, stages
+from minicl.nn.resnets import MOST_BLOCKS
+from minicl.seeding import random_stream
+
+METHODS = ("clone", "zero", "random")
+
+
+def parents(shallow: int, deep: int) -> list[int]:
+    """For each block j of the deeper stage, the old block at work at its time: ⌊j N / N⁺⌋."""
+    return [j * shallow // deep for j in range(deep)]
+
+
+def grow(
+    network: Layer, blocks: int | None = None, method: str = "clone", seed: int = 0
+) -> dict[str, Origin]:
+    """Give every stage `blocks` blocks, or twice what it has, in place.
+
+    Returns the origin of each parameter that is not new. An optimiser's state no longer fits the
+    parameters' names afterwards, so reset it; `Grower` does.
+    """
+    require_choice("the way of growing", method, METHODS)
+    found = stages(network)
+    require(found, "only a residual network can grow: use residual_mlp, resnet, or a Stage")
+    for stage in found.values():  # check everything before changing anything
+        wanted = 2 * stage.depth if blocks is None else blocks
+        require_count("blocks after growing", wanted, least=stage.depth, most=MOST_BLOCKS)
+        if method != "clone":
+            for f in stage.fs:
+                _last_layer(f)
+
+    origins = {name: Origin(name) for name in network.parameters()}
+    for s, (name, stage) in enumerate(found.items()):
+        added = (blocks or 2 * stage.depth) - stage.depth
+        rng, prefix = random_stream(seed, "new blocks", s, stage.depth), f"{name}.".lstrip(".")
+        origins = {k: v for k, v in origins.items() if not k.startswith(f"{prefix}block")}
+        for new, old in _grow_stage(stage, len(stage.fs) + added, method, rng).items():
+            origins[prefix + new] = Origin(prefix + old.name, old.factor)
+    return origins
+
+
+def _grow_stage(
+    stage: Stage, count: int, method: str, rng: np.random.Generator
+) -> dict[str, Origin]:
+    old, fs, origins = stage.fs, [], {}
+    lineage = parents(len(old), count)
+    for j, n in enumerate(lineage):
+        f = old[n].copy()
+        fs.append(f)
+        if method != "clone" and lineage.index(n) < j:  # only the first copy is kept
+            _draw_afresh(f, rng)
+            if method == "zero":  # were the first layer zero too, neither would get a gradient
+                _scale_output(f, 0)
+            continue
+        factors = {} if method == "clone" else _scale_output(f, count / len(old))  # h f is kept
+        for name in f.parameters():
+            origins[f"block{j}.f.{name}"] = Origin(f"block{n}.f.{name}", factors.get(name, 1.0))
+    stage.set_functions(fs)  # which sets h = T / count
+    return origins
+
+
+def _last_layer(f: Layer) -> tuple[str, Layer]:
+    *_, (name, last) = f.walk()
+    require(
+        isinstance(last, Linear | Conv2d),
+        "inserting blocks needs each block to end in a Linear or Conv2d layer; clone them instead",
+    )
+    return name, last
+
+
+def _scale_output(f: Layer, factor: float) -> dict[str, float]:
+    """Make f into factor · f. Returns the names of the parameters that were scaled."""
+    name, last = _last_layer(f)
+    for param in last.params.values():
+        param *= factor
+    return {f"{name}.{key}".lstrip("."): factor for key in last.params}
+
+
+def _draw_afresh(f: Layer, rng: np.random.Generator) -> None:
+    for _, layer in f.walk():
+        if isinstance(layer, BatchNorm):
+            fresh = BatchNorm(len(layer.params["gamma"])).arrays()
+        elif isinstance(layer, Linear | Conv2d):
+            limit = 1 / math.sqrt(layer.params["W"][0].size)  # 1 / √fan-in
+            fresh = {name: rng.uniform(-limit, limit, p.shape) for name, p in layer.params.items()}
+        else:
+            continue
+        for name, array in layer.arrays().items():
+            array[...] = array_module(array).asarray(fresh[name], dtype=array.dtype)
