@@ -1,6 +1,7 @@
-"""The width paper's lemmas and theorems, each as a function of real networks.
+"""Both papers' lemmas and theorems, each as a function of real networks.
 
-`comparison` fixes the notation, and docs/theory.md says which statements hold, and when.
+Width: `comparison` fixes the notation, and docs/theory.md says which statements hold, and when.
+Depth: read trajectory, steepness, euler and depth, in that order, with docs/depth-theory.md.
 """
 
 from minicl.theory.bound import Bound
@@ -12,6 +13,8 @@ from minicl.theory.certificate import (
     weights_only_certificate,
 )
 from minicl.theory.comparison import Comparison, compare
+from minicl.theory.depth import appendix_a, depth_certificate, general_depth_bound, theorem_3
+from minicl.theory.euler import ODE, amplification, theorem_2
 from minicl.theory.movement import PowerLaw, Snapshots, fit_power_law, relative_movement
 from minicl.theory.norms import Norm, power_iteration, spectral_norm
 from minicl.theory.overlap import lemma_4_2, training_overlap
@@ -23,6 +26,8 @@ from minicl.theory.stability import (
     stability_bound,
     theorem_4_8,
 )
+from minicl.theory.steepness import convolution_norm, lipschitz_bound
+from minicl.theory.trajectory import Trajectory, stage_input, trajectory
 from minicl.theory.width import (
     compounded_bound,
     constants,
@@ -34,12 +39,16 @@ from minicl.theory.width import (
 )
 
 __all__ = [
+    "ODE",
     "Bound",
     "Comparison",
     "Norm",
     "PowerLaw",
     "Snapshots",
+    "Trajectory",
     "activation_contractions",
+    "amplification",
+    "appendix_a",
     "certificate",
     "certified_accuracy",
     "certified_correct",
@@ -47,7 +56,10 @@ __all__ = [
     "compare",
     "compounded_bound",
     "constants",
+    "convolution_norm",
+    "depth_certificate",
     "fit_power_law",
+    "general_depth_bound",
     "kappas",
     "lambda_bar",
     "layer_cushions",
@@ -55,14 +67,19 @@ __all__ = [
     "lemma_4_4",
     "lemma_4_5",
     "lemma_c3",
+    "lipschitz_bound",
     "perturbation_bound",
     "power_iteration",
     "relative_movement",
     "shared_update",
     "spectral_norm",
     "stability_bound",
+    "stage_input",
+    "theorem_2",
+    "theorem_3",
     "theorem_4_1",
     "theorem_4_8",
     "training_overlap",
+    "trajectory",
     "weights_only_certificate",
 ]
