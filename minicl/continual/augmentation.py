@@ -1,5 +1,6 @@
 """Showing the network a slightly different picture of each example in every epoch."""
 
+import math
 from collections.abc import Sequence
 
 from minicl.continual.hooks import Hook, Lesson
@@ -18,6 +19,13 @@ class CropAndFlip(Hook):
         require(len(shape) in (2, 3), f"crops and flips need images, not examples of shape {shape}")
         require_count("the padding for crops", padding, least=0, most=min(shape[:2]))
         self.shape, self.padding, self.flip = list(shape), padding, flip
+
+    def before_training(self, lesson: Lesson) -> None:
+        size = lesson.x.shape[1]
+        require(
+            size == math.prod(self.shape),
+            f"crops of shape {self.shape} do not fit this task's examples of {size} values",
+        )
 
     def before_epoch(self, lesson: Lesson) -> None:
         self._plain = lesson.x

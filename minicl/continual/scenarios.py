@@ -81,6 +81,7 @@ def rotated(dataset: Dataset, angles: Sequence[float] = PAPER_ANGLES) -> list[Ta
 
 def mixed_rotations(dataset: Dataset, angles: Sequence[float] = PAPER_ANGLES) -> Task:
     """A single, harder task, whose images take the angles in turn."""
+    require(len(angles) > 0, "there must be at least one angle")
 
     def turn(images: Array) -> Array:
         for i, angle in enumerate(angles[: len(images)]):

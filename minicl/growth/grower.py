@@ -8,8 +8,8 @@ from typing import Any, TypedDict
 
 from minicl.continual.hooks import Hook, Lesson
 from minicl.errors import require, require_choice, require_count, require_type
-from minicl.growth.growing import METHODS, grow
-from minicl.growth.lipschitz import block_lipschitz
+from minicl.growth.growing import METHODS, check_growth, grow
+from minicl.growth.lipschitz import block_lipschitz, lipschitz
 from minicl.growth.triggers import LipschitzTrigger, Trigger
 from minicl.nn import Model, stages
 from minicl.nn.resnets import MOST_BLOCKS
@@ -53,6 +53,10 @@ class Grower(Hook):
             f"growing starts from a residual network with {expected} blocks in each stage, "
             f"but this one has {depths or 'no stage'}",
         )
+        check_growth(lesson.network, self._blocks[-1], self._method)
+        for stage in stages(lesson.network).values():
+            for f in stage.fs:
+                lipschitz(f, norm=lambda _: 1.0)  # a dry run, which refuses an unknown layer now
 
     def before_epoch(self, lesson: Lesson) -> None:
         left = len(self._blocks) - 1 - len(self.growths)

@@ -15,7 +15,7 @@ import numpy as np
 from minicl.backend import array_module
 from minicl.continual.hooks import Origin
 from minicl.errors import require, require_choice, require_count
-from minicl.nn import BatchNorm, Conv2d, Layer, Linear, Stage, stages
+from minicl.nn import BatchNorm, Conv2d, Layer, Linear, Sequential, Stage, stages
 from minicl.nn.resnets import MOST_BLOCKS
 from minicl.seeding import random_stream
 
@@ -35,24 +35,28 @@ def grow(
     Returns the origin of each parameter that is not new. An optimiser's state no longer fits the
     parameters' names afterwards, so reset it; `Grower` does.
     """
-    require_choice("the way of growing", method, METHODS)
-    found = stages(network)
-    require(found, "only a residual network can grow: use residual_mlp, resnet, or a Stage")
-    for stage in found.values():  # check everything before changing anything
-        wanted = 2 * stage.depth if blocks is None else blocks
-        require_count("blocks after growing", wanted, least=stage.depth, most=MOST_BLOCKS)
-        if method != "clone":
-            for f in stage.fs:
-                _last_layer(f)
-
+    check_growth(network, blocks, method)  # everything, before changing anything
     origins = {name: Origin(name) for name in network.parameters()}
-    for s, (name, stage) in enumerate(found.items()):
+    for s, (name, stage) in enumerate(stages(network).items()):
         added = (blocks or 2 * stage.depth) - stage.depth
         rng, prefix = random_stream(seed, "new blocks", s, stage.depth), f"{name}.".lstrip(".")
         origins = {k: v for k, v in origins.items() if not k.startswith(f"{prefix}block")}
         for new, old in _grow_stage(stage, len(stage.fs) + added, method, rng).items():
             origins[prefix + new] = Origin(prefix + old.name, old.factor)
     return origins
+
+
+def check_growth(network: Layer, blocks: int | None, method: str) -> None:
+    """Refuse what `grow` could not do."""
+    require_choice("the way of growing", method, METHODS)
+    found = stages(network)
+    require(found, "only a residual network can grow: use residual_mlp, resnet, or a Stage")
+    for stage in found.values():
+        wanted = 2 * stage.depth if blocks is None else blocks
+        require_count("blocks after growing", wanted, least=stage.depth, most=MOST_BLOCKS)
+        if method != "clone":
+            for f in stage.fs:
+                _last_layer(f)
 
 
 def _grow_stage(
@@ -76,12 +80,16 @@ def _grow_stage(
 
 
 def _last_layer(f: Layer) -> tuple[str, Layer]:
-    *_, (name, last) = f.walk()
+    """The layer that makes all of f's output, and its name within f."""
+    path, last = [], f
+    while isinstance(last, Sequential) and last.children:
+        *_, (name, last) = last.children.items()
+        path.append(name)
     require(
         isinstance(last, Linear | Conv2d),
         "inserting blocks needs each block to end in a Linear or Conv2d layer; clone them instead",
     )
-    return name, last
+    return ".".join(path), last
 
 
 def _scale_output(f: Layer, factor: float) -> dict[str, float]:

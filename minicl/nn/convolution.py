@@ -55,7 +55,8 @@ class Conv2d(Layer):
         if x.ndim != 4 or x.shape[3] != channels or min(x.shape[1:3]) + 2 * p < k:
             raise InputError(f"filters of shape {W.shape[1:]} do not fit images of shape {x.shape}")
         size = x.shape[1] + 2 * p, x.shape[2] + 2 * p
-        y = xp.empty((len(x), *((s - k) // self.stride + 1 for s in size), filters), dtype=x.dtype)
+        height, width = ((side - k) // self.stride + 1 for side in size)
+        y = xp.empty((len(x), height, width, filters), dtype=np.result_type(x.dtype, W.dtype))
         matrix = W.reshape(filters, -1).T  # (k·k·C, O)
         for few in _groups(x, k):
             rows = patches(on_canvas(x[few], size, offset=p), k, self.stride)

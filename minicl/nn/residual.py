@@ -10,7 +10,7 @@ A residual block is one such step, with a small network fₙ in the place of f(t
 from collections.abc import Sequence
 
 from minicl.backend import Array
-from minicl.errors import require, require_positive
+from minicl.errors import InputError, require, require_positive
 from minicl.nn.layers import Cache, Grads, Layer, Sequential, prefixed
 
 
@@ -32,7 +32,7 @@ class Residual(Layer):
     def forward(self, z: Array) -> tuple[Array, Cache]:
         velocity, f_cache = self.f.forward(z)
         skipped, shortcut_cache = self.children["shortcut"].forward(z)
-        return skipped + self.h * velocity, (f_cache, shortcut_cache)
+        return self._step(skipped, velocity), (f_cache, shortcut_cache)
 
     def backward(self, dy: Array, cache: Cache) -> tuple[Array, Grads]:
         through_f, f_grads = self.f.backward(self.h * dy, cache[0])
@@ -40,7 +40,15 @@ class Residual(Layer):
         return around_f + through_f, prefixed("f", f_grads) | prefixed("shortcut", shortcut_grads)
 
     def __call__(self, z: Array) -> Array:
-        return self.children["shortcut"](z) + self.h * self.f(z)
+        return self._step(self.children["shortcut"](z), self.f(z))
+
+    def _step(self, z: Array, velocity: Array) -> Array:
+        if velocity.shape != z.shape:  # the sum might broadcast, and so hide the mistake
+            raise InputError(
+                f"f gives shape {velocity.shape}, which cannot be added to {z.shape}; "
+                "give the block a shortcut that changes the shape as f does"
+            )
+        return z + self.h * velocity
 
 
 class Stage(Sequential):

@@ -22,7 +22,7 @@ from minicl.nn.resnets import depth_for_blocks, residual_mlp, resnet
 
 FORMAT = 1
 HEADER = "minicl-header"
-STATE = "minicl-state"  # the arrays within `state` are called minicl-state0, minicl-state1, ...
+STATE = "minicl-state"  # the arrays within `state` have this name, and a number
 BUILDERS: dict[str, Callable[..., Model]] = {f.__name__: f for f in (mlp, residual_mlp, resnet)}
 
 
@@ -59,7 +59,7 @@ def _recipe(model: Model) -> dict[str, Any] | None:
     """How to build the model as it is now, unless a layer has been swapped for another kind."""
 
     def kinds(network: Layer) -> object:
-        settings = ("slope", "h", "stride", "padding")
+        settings = ("slope", "h", "stride", "padding", "eps")
         return [
             (name, type(layer), [getattr(layer, setting, None) for setting in settings])
             for name, layer in network.walk()
@@ -69,6 +69,8 @@ def _recipe(model: Model) -> dict[str, Any] | None:
         return None
     recipe = dict(model.recipe)
     if depths := [stage.depth for stage in stages(model).values()]:  # it may have grown
+        if min(depths) != max(depths):  # no builder makes such a network
+            return None
         now = {"blocks": depths[0], "depth": depth_for_blocks(depths[0], len(depths))}
         recipe |= {name: value for name, value in now.items() if name in recipe}
     narrow = {"widths": [1] * len(recipe["widths"])} if "widths" in recipe else {"width": 1}
