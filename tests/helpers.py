@@ -23,6 +23,15 @@ def assert_same_parameters(a, b, tolerance=0.0):
         np.testing.assert_allclose(a[name], b[name], rtol=tolerance, atol=tolerance, err_msg=name)
 
 
+def assert_same_arrays(a, b, tolerance=0.0):
+    """Parameters and buffers alike."""
+    a, b = a.arrays(), b.arrays()
+    assert a.keys() == b.keys()
+    for name in a:
+        ours, theirs = to_host(a[name]), to_host(b[name])
+        np.testing.assert_allclose(ours, theirs, tolerance, tolerance, False, err_msg=name)
+
+
 def blobs(inputs, classes, seed=0, size=120):
     """A task that is easy to learn: one well-separated cloud of points per class."""
     rng = np.random.default_rng(seed)
