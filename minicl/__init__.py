@@ -4,6 +4,7 @@ from minicl.backend import array_module, select_backend, to_host
 from minicl.continual import Hook, Result, Task, permuted, rotated
 from minicl.data import Dataset, from_arrays, load_dataset
 from minicl.errors import DivergenceError, InputError
+from minicl.growth import Grower, grow
 from minicl.nn import (
     SGD,
     Adam,
@@ -24,7 +25,9 @@ __all__ = [
     "Adam",
     "Dataset",
     "DivergenceError",
+    "Grower",
     "Hook",
+    "grow",
     "InputError",
     "Model",
     "Result",

@@ -7,7 +7,7 @@ from tests.helpers import ROOT
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", ["guide", "theory"])
+@pytest.mark.parametrize("page", ["guide", "theory", "depth-theory"])
 def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")

@@ -1,12 +1,44 @@
 """The options that several commands share."""
 
 import argparse
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, fields
 from typing import Any
 
 from minicl.backend import BACKENDS
 from minicl.data import Dataset, load_dataset
 from minicl.experiments import Resources, Sweep
-from minicl.experiments.sweep import raise_failures
+from minicl.experiments.depth import GrowthSweep
+from minicl.experiments.output import as_typed
+from minicl.experiments.running import raise_failures
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Options that each set the field of the same name in a configuration class."""
+
+    config: Any
+    choices: Mapping[str, Collection[str]]
+
+    def add(self, group: Any, name: str, help: str, **options: Any) -> None:
+        default = getattr(self.config, name)
+        implied: dict[str, Any] = {}
+        if name in self.choices:
+            implied = {"choices": self.choices[name], "type": str.lower}
+        elif default is False:
+            implied = {"action": "store_true"}
+        elif isinstance(default, int | float) or options.get("type") is int:
+            kind = float if isinstance(default, float) else int
+            implied = {"type": kind, "metavar": "N" if kind is int else "X"}
+        shown = as_typed(default)
+        if shown not in (None, "") and shown is not False:
+            help += f" (default: {shown})"
+        flag = f"--{name.replace('_', '-')}"
+        group.add_argument(flag, default=default, help=help, **implied | options)
+
+    def given(self, args: argparse.Namespace) -> dict[str, Any]:
+        names = (field.name for field in fields(self.config))
+        return {name: getattr(args, name) for name in names if name in args}
 
 
 def add_data_dir(group: Any) -> None:
@@ -74,7 +106,7 @@ def resources_from(args: argparse.Namespace) -> Resources:
     )
 
 
-def run_and_report(sweep: Sweep, preset: str | None = None) -> None:
+def run_and_report(sweep: Sweep | GrowthSweep, preset: str | None = None) -> None:
     """What did finish is reported even if some runs failed."""
     try:
         failures = sweep.run()

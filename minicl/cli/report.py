@@ -1,8 +1,9 @@
-"""Rebuild a folder's tables and plots from its results.json."""
+"""Rebuild a folder's tables and plots from its results.json or growth.json."""
 
 import argparse
 
 from minicl.experiments import ResultFolder
+from minicl.experiments.depth import GrowthFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -10,4 +11,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    print(ResultFolder(args.folder).report())
+    results, growth = ResultFolder(args.folder), GrowthFolder(args.folder)
+    if growth.json.exists():
+        print(growth.report())
+    if results.json.exists() or not growth.json.exists():
+        print(results.report())

@@ -1,4 +1,4 @@
-"""Reproduce a table or figure of the width paper, and test its claims."""
+"""Reproduce a table or figure of either paper, and test its claims."""
 
 import argparse
 import re
@@ -19,8 +19,10 @@ from minicl.data import Dataset
 from minicl.data.listing import NotFoundError
 from minicl.errors import require, require_choice
 from minicl.experiments import PRESETS, ResultFolder, Sweep
+from minicl.experiments.depth import APPENDIX, GrowthFolder, GrowthSweep, appendix
 from minicl.experiments.estimate import estimate_seconds, in_words
 from minicl.experiments.presets import QUICK_SIZE, QUICK_WIDTH, VARYING
+from minicl.experiments.storage import key
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,14 +38,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--seeds",
         type=int,
         nargs="+",
-        default=[0],
         metavar="S",
-        help="the seeds themselves (default: 0)",
+        help="the seeds themselves (default: 0; for most of LipGrow's, 0 1 2)",
     )
     size.add_argument(
         "--quick",
         action="store_true",
         help=f"{QUICK_SIZE:,} examples a task, to width {QUICK_WIDTH}",
+    )
+    size.add_argument(
+        "--paper-size", action="store_true", help="LipGrow's own ResNets and epochs, for a GPU"
     )
     size.add_argument(
         "--estimate", action="store_true", help="say how long it would take, and stop"
@@ -65,11 +69,35 @@ def main(args: argparse.Namespace) -> None:
     if args.list:
         for name, preset in PRESETS.items():
             print(f"{name:<12} {preset.title} ({', '.join(preset.datasets)})")
+        for name, experiment in APPENDIX.items():
+            print(f"{name:<12} {experiment.title} (mnist; cifar10 at the paper's size)")
         return
     require(args.name, "name a table or figure; --list shows them")
-    by_letters = {re.sub(r"\W|_", "", name): name for name in PRESETS}  # "Table 1a" will do
+    names = [*PRESETS, *APPENDIX]
+    by_letters = {re.sub(r"\W|_", "", name): name for name in names}  # "Table 1a" will do
     name = by_letters.get(re.sub(r"\W|_", "", args.name.lower()), args.name)
-    require_choice("the name", name, PRESETS)
+    require_choice("the name", name, names)
+    (_lipgrow if name in APPENDIX else _width_paper)(name, args)
+
+
+def _lipgrow(name: str, args: argparse.Namespace) -> None:
+    widths = (args.min_width, args.max_width, args.joint_max_width)
+    require(widths == (32, None, None), f"{name} has no widths to choose from")
+    require(not (args.quick and args.paper_size), "give --quick or --paper-size, not both")
+    require(len(args.dataset or []) < 2, f"{name} takes one dataset at a time")
+    usual = "cifar10" if args.paper_size else "mnist"
+    resources, dataset = resources_from(args), load_from(args, *args.dataset or [usual])
+    size = appendix.size_for(args.paper_size, args.quick, dataset)
+    configs = APPENDIX[name].configs(size, dataset.name, args.seeds or ())
+    sweep = GrowthSweep(configs, dataset, GrowthFolder(args.out), resources, appendix.VARYING)
+    print(_forecast(sweep), file=sys.stdout if args.estimate else sys.stderr)
+    if not args.estimate:
+        sweep.folder.add_reproduction(name, [key(config) for config in configs])
+        run_and_report(sweep, name)
+
+
+def _width_paper(name: str, args: argparse.Namespace) -> None:
+    require(not args.paper_size, f"{name} has the paper's size already, unless you lower it")
     preset, resources = PRESETS[name], resources_from(args)
     max_width = QUICK_WIDTH if args.quick and args.max_width is None else args.max_width
 
@@ -77,7 +105,7 @@ def main(args: argparse.Namespace) -> None:
     configs = []
     for dataset in datasets:
         own = preset.configs(
-            [dataset.name], args.seeds, args.min_width, max_width, args.joint_max_width
+            [dataset.name], args.seeds or [0], args.min_width, max_width, args.joint_max_width
         )
         size = QUICK_SIZE if args.quick and len(dataset.x_train) > QUICK_SIZE else None
         configs += [replace(config, train_size=size) for config in own]
@@ -89,13 +117,17 @@ def main(args: argparse.Namespace) -> None:
         run_and_report(sweep, name)
 
 
-def _forecast(sweep: Sweep) -> str:
+def _forecast(sweep: Sweep | GrowthSweep) -> str:
     if not sweep.pending:
         return "Nothing is left to run."
     xp = select_backend("numpy" if sweep.resources.scheduler else sweep.backend)
-    seconds = estimate_seconds(sweep.pending, sweep.datasets, xp, sweep.resources.reference)
+    if isinstance(sweep, Sweep):
+        seconds = estimate_seconds(sweep.pending, sweep.datasets, xp, sweep.resources.reference)
+        advice = " --max-width, --joint-max-width and --quick shorten it."
+    else:
+        seconds, advice = sweep.estimate_seconds(xp), " --seeds 0 and --quick shorten it."
     runs = "1 run" if len(sweep.pending) == 1 else f"{len(sweep.pending)} runs"
-    advice = " --max-width, --joint-max-width and --quick shorten it." if seconds > 600 else ""
+    advice = advice if seconds > 600 else ""
     return f"{runs} to do: {in_words(seconds)} on this machine, one at a time.{advice}"
 
 

@@ -1,10 +1,11 @@
 """Train on a sequence of tasks, for every combination of widths, depths, alphas and seeds."""
 
 import argparse
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 from minicl.cli.options import (
+    Settings,
     add_data_options,
     add_running_options,
     load_from,
@@ -14,26 +15,18 @@ from minicl.cli.options import (
 from minicl.experiments import Config, ResultFolder, Sweep
 from minicl.experiments.config import CHOICES
 
+SETTINGS = Settings(Config, CHOICES)
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    def setting(group: Any, name: str, help: str, **options: Any) -> None:
-        """An option that sets the field of `Config` with the same name."""
-        default = getattr(Config, name)
-        if name in CHOICES:
-            options |= {"choices": CHOICES[name], "type": str.lower}
-        shown = "" if default is None or default is False else f" (default: {default})"
-        group.add_argument(
-            f"--{name.replace('_', '-')}", default=default, help=help + shown, **options
-        )
+    setting = SETTINGS.add
 
     data = parser.add_argument_group("tasks")
     setting(data, "dataset", "see `minicl data list`, or give your own files", metavar="NAME|PATH")
     add_data_options(data)
     setting(data, "scenario", "how tasks are made from it")
     setting(data, "setting", "all tasks have the same classes")
-    setting(
-        data, "tasks", "how many; rotations go up in steps of 22.5 degrees", type=int, metavar="N"
-    )
+    setting(data, "tasks", "how many; rotations go up in steps of 22.5 degrees")
     setting(data, "train_size", "training examples per task (default: all)", type=int, metavar="N")
 
     model = parser.add_argument_group("network")
@@ -48,11 +41,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         model.add_argument(
             f"--{name}", type=kind, nargs="+", default=default, metavar=name[0].upper(), help=text
         )
-    setting(model, "exact_masks", "exactly alpha * width active rows", action="store_true")
+    setting(model, "exact_masks", "exactly alpha * width active rows")
     setting(model, "heads", "output layers")
     setting(model, "input_layers", "input layers")
     setting(model, "activation", "after each hidden layer")
     model.add_argument("--no-bias", dest="bias", action="store_false", help="leave out all biases")
+
+    residual = parser.add_argument_group("residual networks")
+    setting(residual, "network", "plain, or with dense or convolutional residual blocks")
+    setting(residual, "blocks", "in a stage; give several, and it grows", type=int, nargs="+")
+    setting(residual, "grow", "when")
+    setting(residual, "tolerance", "the trigger's rise in the Lipschitz constant")
+    setting(
+        residual, "window", "the trigger's epochs to smooth over (default: 10 in 164)", type=int
+    )
+    setting(residual, "reserve", "its epochs for the final depth (default: 30 in 164)", type=int)
 
     training = parser.add_argument_group("training")
     setting(training, "optimizer", "the update rule")
@@ -68,10 +71,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    settings = {
-        field.name: getattr(args, field.name) for field in fields(Config) if field.name in args
-    }
-    configs = Config(**settings).grid(args.widths, args.depths, args.alphas, args.seeds)
+    configs = Config(**SETTINGS.given(args)).grid(args.widths, args.depths, args.alphas, args.seeds)
     resources, dataset = resources_from(args), load_from(args, args.dataset)
     configs = [replace(config, dataset=dataset.name) for config in configs]
     run_and_report(Sweep(configs, [dataset], ResultFolder(args.out), resources))

@@ -81,6 +81,19 @@ class Dataset:
         keep = np.sort(random_stream(0, "subset").permutation(len(self.x_train))[:train_size])
         return replace(self, x_train=self.x_train[keep], y_train=self.y_train[keep])
 
+    def validation(self, share: float) -> Dataset:
+        """For tuning: a random `share` of the training examples, the same ones every time, takes
+        the place of the test set and is not trained on. A share of 0 changes nothing."""
+        if share == 0:
+            return self
+        require(0 < share < 1, f"the validation share must be from 0 to below 1, not {share}")
+        count = round(share * len(self.x_train))
+        require_count("the number of validation examples", count, most=len(self.x_train) - 1)
+        order = random_stream(0, "validation").permutation(len(self.x_train))
+        held, kept = np.sort(order[:count]), np.sort(order[count:])
+        x, y = self.x_train, self.y_train
+        return replace(self, x_train=x[kept], y_train=y[kept], x_test=x[held], y_test=y[held])
+
     def __repr__(self) -> str:
         return (
             f"Dataset({self.name!r}: {len(self.x_train):,} training and {len(self.x_test):,} test "

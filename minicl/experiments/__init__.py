@@ -6,8 +6,9 @@ from minicl.experiments.memory import check_memory
 from minicl.experiments.output import claim_outputs, write_csv
 from minicl.experiments.presets import PRESETS
 from minicl.experiments.record import Run
+from minicl.experiments.running import Resources
 from minicl.experiments.script import plain_errors
-from minicl.experiments.sweep import Resources, Sweep
+from minicl.experiments.sweep import Sweep
 from minicl.experiments.tables import markdown_table
 
 __all__ = [

@@ -13,16 +13,14 @@ from typing import Any
 
 from minicl.data import Dataset
 from minicl.errors import InputError
-from minicl.experiments.job import Job, attempt
-from minicl.experiments.record import Run
-from minicl.experiments.workers import Checkpoints, Outcomes
+from minicl.experiments.workers import Checkpoints, Outcomes, Work, attempt
 from minicl.files import replacing
 
 CONNECT_SECONDS = 10
 
 
 def on_dask(
-    jobs: Sequence[Job], datasets: Mapping[str, Dataset], checkpoints: Checkpoints, address: str
+    jobs: Sequence[Work], datasets: Mapping[str, Dataset], checkpoints: Checkpoints, address: str
 ) -> Outcomes:
     with _connect(address) as client:
         from distributed import as_completed
@@ -33,7 +31,7 @@ def on_dask(
         remote = {name: _submit(client, _same, datasets[name]) for name in needed}
         running, finished = {}, as_completed(loop=client.loop)
 
-        def submit_next_stage(job: Job) -> None:
+        def submit_next_stage(job: Work) -> None:
             path = checkpoints(job.config)
             saved = path.read_bytes() if path.exists() else None
             begun = saved is not None  # these go first, so that few checkpoints exist at a time
@@ -83,7 +81,7 @@ def _same(dataset: Dataset) -> Dataset:
     return dataset
 
 
-def _one_stage(job: Job, dataset: Dataset, saved: bytes | None) -> Run | Exception | bytes:
+def _one_stage(job: Work, dataset: Dataset, saved: bytes | None) -> Any:
     """On a worker: from one checkpoint's contents to the next one's, or to the outcome."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "checkpoint.npz"

@@ -8,15 +8,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from minicl.continual import Task, permuted, rotated
+from minicl.continual import Hook, Task, permuted, rotated
 from minicl.data import Dataset
 from minicl.errors import require, require_choice, require_count
-from minicl.nn import SGD, Adam, Model, Optimizer, RowMasks, mlp
+from minicl.experiments.output import as_typed
+from minicl.growth import BetweenTasks, Grower, LipschitzTrigger, Trigger
+from minicl.growth.grower import check_depths
+from minicl.nn import SGD, Adam, Model, Optimizer, RowMasks, mlp, residual_mlp, resnet
 from minicl.nn.activations import ACTIVATIONS
+from minicl.nn.resnets import blocks_for_depth, depth_for_blocks
 
 CHOICES = {
     "scenario": ("rotated", "permuted"),
     "setting": ("domain",),
+    "network": ("mlp", "dense", "conv"),
+    "grow": ("between-tasks", "trigger"),
     "heads": ("shared", "per-task"),
     "input_layers": ("shared", "per-task"),
     "activation": tuple(ACTIVATIONS),
@@ -38,7 +44,8 @@ class Config:
     tasks: int = 5
     train_size: int | None = None  # per task; None for all
 
-    width: int = 32
+    network: str = "mlp"  # or a residual network, of dense or convolutional blocks
+    width: int = 32  # with convolutions, of the first of three stages; the others double it
     depth: int = 1
     alpha: float = 1.0
     exact_masks: bool = False
@@ -46,6 +53,12 @@ class Config:
     input_layers: str = "shared"
     activation: str = "relu"
     bias: bool = True
+
+    blocks: tuple[int, ...] = (2,)  # in each residual stage; with several, the network grows
+    grow: str = "between-tasks"
+    tolerance: float = 1.4  # these three are the trigger's
+    window: int | None = None
+    reserve: int | None = None
 
     optimizer: str = "sgd"
     lr: float | None = None  # None for the optimiser's usual rate
@@ -71,7 +84,35 @@ class Config:
         )
         if self.lr is None:
             object.__setattr__(self, "lr", DEFAULT_RATES[self.optimizer])
-        self.make_optimizer()  # which checks its own settings
+        object.__setattr__(self, "blocks", tuple(self.blocks))  # JSON and argparse give a list
+        self._check_network()
+        self.make_optimizer(), self.make_hooks()  # which check their own settings
+
+    def _check_network(self) -> None:
+        if self.network == "mlp":
+            self._refuse(["blocks", "grow"], "needs a residual network: choose dense or conv")
+        else:
+            self._refuse(["alpha"], "is for mlp: a skip connection would carry on the masked units")
+            self._refuse(["depth"], "is for mlp: a residual network's depth is given in blocks")
+            self._refuse(["activation", "bias", "movement"], "is for mlp only")
+        if self.network == "conv":
+            self._refuse(["input_layers"], "is for mlp and dense networks")
+            blocks_for_depth(depth_for_blocks(min(self.blocks, default=0), 3), 3)
+        if len(self.blocks) == 1:
+            self._refuse(["grow"], "needs several numbers of blocks to grow through, such as 2 4 8")
+        if self.grow != "trigger":
+            self._refuse(["tolerance", "window", "reserve"], "is for growing by the trigger")
+
+    def _refuse(self, names: Iterable[str], reason: str) -> None:
+        for name in names:
+            require(
+                getattr(self, name) == getattr(Config, name), f"{self.describe([name])} {reason}"
+            )
+
+    @property
+    def widths(self) -> list[int]:
+        """Of a residual network's stages."""
+        return [self.width * k for k in ((1, 2, 4) if self.network == "conv" else (1,))]
 
     def make_tasks(self, dataset: Dataset) -> list[Task]:
         dataset = dataset.subset(self.train_size)
@@ -79,13 +120,22 @@ class Config:
             return permuted(dataset, self.tasks, self.seed)
         return rotated(dataset, [DEGREES_PER_TASK * t for t in range(self.tasks)])
 
-    def make_model(self, tasks: Sequence[Task]) -> Model:
+    def make_model(self, tasks: Sequence[Task], blocks: int | None = None) -> Model:
+        """Untrained; a residual network has the first of its depths, unless given `blocks`."""
+        blocks = blocks or self.blocks[0]
         inputs, classes = [task.inputs for task in tasks], [task.classes for task in tasks]
+        first = inputs if self.input_layers == "per-task" else inputs[0]
+        last = classes if self.heads == "per-task" else max(classes)
+        if self.network == "dense":
+            return residual_mlp(first, self.width, blocks, last, self.seed)
+        if self.network == "conv":
+            depth = depth_for_blocks(blocks, 3)
+            return resnet(tasks[0].dataset.shape, depth, last, self.seed, widths=self.widths)
         return mlp(
-            inputs if self.input_layers == "per-task" else inputs[0],
+            first,
             self.width,
             self.depth,
-            classes if self.heads == "per-task" else max(classes),
+            last,
             self.seed,
             activation=self.activation,
             bias=self.bias,
@@ -98,6 +148,17 @@ class Config:
         if self.optimizer == "adam":
             return Adam(self.lr, weight_decay=self.weight_decay)
         return SGD(self.lr, self.momentum, self.weight_decay)
+
+    def make_hooks(self) -> list[Hook]:
+        check_depths(self.blocks)
+        if len(self.blocks) == 1:
+            return []
+        trigger: Trigger = BetweenTasks()
+        if self.grow == "trigger":
+            total = self.tasks * self.epochs
+            trigger = LipschitzTrigger.scaled(total, self.tolerance, self.window, self.reserve)
+        trigger.check(len(self.blocks) - 1, self.tasks, self.epochs)
+        return [Grower(self.blocks, trigger)]
 
     def grid(
         self,
@@ -128,7 +189,7 @@ class Config:
 
     def describe(self, names: Iterable[str]) -> str:
         """Such as "depth 2, alpha 0.1"."""
-        return ", ".join(f"{name} {getattr(self, name)}" for name in names)
+        return ", ".join(f"{name} {as_typed(getattr(self, name))}" for name in names)
 
     def __str__(self) -> str:
         return self.describe(GRID)

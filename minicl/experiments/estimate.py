@@ -8,24 +8,39 @@ from types import ModuleType
 
 import numpy as np
 
-from minicl.continual import reference_epoch
+from minicl.continual import placement, reference_epoch
+from minicl.continual.loop import EpochRoutine
 from minicl.data import Dataset
 from minicl.experiments.config import Config
 from minicl.fast import fastest_epoch
-from minicl.nn import mlp
+from minicl.nn import Layer, Optimizer, mlp
+
+
+def trial_seconds(
+    network: Layer,
+    optimizer: Optimizer,
+    inputs: int,
+    batch_size: int,
+    steps: int,
+    epoch: EpochRoutine = fastest_epoch,
+) -> float:
+    """The time of one step, on made-up data."""
+    xp, n = placement(network)[0], batch_size * steps
+    x, y = xp.ones((n, inputs), dtype=np.float32) / inputs, xp.zeros(n, dtype=np.int64)
+    times = []
+    for _ in range(3):  # the best of three, as the first warms up and any may be interrupted
+        start = time.perf_counter()
+        float(epoch(network, optimizer, x, y, xp.arange(n), batch_size))  # waits for a GPU
+        times.append((time.perf_counter() - start) / steps)
+    return min(times)
 
 
 @cache
 def _step_seconds(xp: ModuleType, optimizer: str, reference: bool, width: int, depth: int) -> float:
     network, rule = mlp(784, width, depth).to(xp), Config(optimizer=optimizer).make_optimizer()
-    epoch = reference_epoch if reference else fastest_epoch
-    x, y = xp.ones((1024, 784), dtype=np.float32) / 784, xp.zeros(1024, dtype=np.int64)
-    times = []
-    for _ in range(3):  # the best of three, as the first warms up and any may be interrupted
-        start = time.perf_counter()
-        float(epoch(network, rule, x, y, xp.arange(1024), 32))  # float() waits for a GPU
-        times.append((time.perf_counter() - start) / 32)
-    return min(times)
+    return trial_seconds(
+        network, rule, 784, 32, 32, reference_epoch if reference else fastest_epoch
+    )
 
 
 def _training_seconds(

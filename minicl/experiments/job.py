@@ -1,8 +1,8 @@
 """Carrying out one run, in stages, with a checkpoint between them.
 
 The stages are the tasks and then, if JA is wanted, joint training. Each task starts with a fresh
-optimiser and its own random stream, so the weights and the accuracies so far are all that a
-checkpoint needs for the rest of the run to come out bit for bit the same.
+optimiser and its own random stream, so the weights, the accuracies so far and the hooks' state are
+all that a checkpoint needs for the rest of the run to come out bit for bit the same.
 """
 
 import sys
@@ -10,9 +10,10 @@ import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from minicl.backend import select_backend
-from minicl.continual import Task, Trainer, reference_epoch
+from minicl.continual import Hook, Task, Trainer, reference_epoch
 from minicl.continual.evaluation import untrained_result
 from minicl.continual.joint import learn_jointly
 from minicl.data import Dataset
@@ -21,7 +22,9 @@ from minicl.experiments.config import Config
 from minicl.experiments.memory import check_memory
 from minicl.experiments.record import Run, environment
 from minicl.fast import fastest_epoch
-from minicl.nn import Model, load_notes, load_parameters, save_model
+from minicl.growth import Grower
+from minicl.nn import Model, load_notes, load_parameters, load_state, save_model
+from minicl.nn.saving import check_saved
 from minicl.theory import relative_movement
 
 
@@ -49,49 +52,56 @@ class Job:
             self.progress,
         )
         if self.earlier is None:
-            model, run = self._start(dataset, tasks, xp, checkpoint)
+            hooks = config.make_hooks()
+            model, run = self._start(dataset, tasks, hooks, xp, checkpoint)
             if self.progress and (done := len(run.result.accuracy)):
                 print(f"Continuing from the checkpoint after task {done}", file=sys.stderr)
             for t in range(len(run.result.accuracy), len(tasks)):
                 before = model.copy() if config.movement else None
-                trainer.learn_next(model, tasks, run.result)
+                trainer.learn_next(model, tasks, run.result, hooks)
+                run.growths = [
+                    g for hook in hooks if isinstance(hook, Grower) for g in hook.growths
+                ]
                 if before is not None:
                     run.movement.append(relative_movement(before, model, t))
                 if t + 1 < len(tasks) or config.joint:
-                    save_model(model, checkpoint, notes=run.to_json())
+                    state = {"hooks": [hook.state() for hook in hooks]}
+                    save_model(model, checkpoint, run.to_json(), state)
                     if one_stage:
                         return None
             del model  # to make room for the next
         else:
             run = replace(self.earlier, config=config, result=replace(self.earlier.result))
         if config.joint:
-            run.result.joint_accuracy = learn_jointly(
-                trainer, config.make_model(tasks).to(xp), tasks
-            )
+            final = config.make_model(tasks, blocks=config.blocks[-1]).to(xp)
+            run.result.joint_accuracy = learn_jointly(trainer, final, tasks)
         return run
 
     def _start(
-        self, dataset: Dataset, tasks: list[Task], xp: ModuleType, checkpoint: Path
+        self,
+        dataset: Dataset,
+        tasks: list[Task],
+        hooks: list[Hook],
+        xp: ModuleType,
+        checkpoint: Path,
     ) -> tuple[Model, Run]:
         model = self.config.make_model(tasks).to(xp)
         here = environment(xp) | {"reference": self.reference}
-        try:
-            saved = Run.from_json(load_notes(checkpoint)) if checkpoint.exists() else None
-            if saved and saved.result.backend == xp.__name__:  # a record names only one back end
-                load_parameters(model, checkpoint)
-                return model, replace(saved, config=self.config, environment=here)
-        except InputError:
-            warnings.warn(f"{checkpoint} is damaged, so its run starts again", stacklevel=1)
+        if state := usable_state(checkpoint, xp):
+            for hook, saved in zip(hooks, state["hooks"], strict=True):
+                hook.restore(model, saved)
+            run = Run.from_json(load_parameters(model, checkpoint))
+            return model, replace(run, config=self.config, environment=here)
         return model, Run(self.config, untrained_result(model, tasks), here, dataset.digest)
 
 
-def attempt(
-    job: Job, dataset: Dataset, checkpoint: Path, one_stage: bool = False
-) -> Run | Exception | None:
-    """`job.run`, with a failure returned instead of raised, so that it stops no other run."""
+def usable_state(checkpoint: Path, xp: ModuleType) -> Any:
+    """The state in a checkpoint. None if there is none, or it is damaged, or it is from another
+    back end, since a record names only one."""
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "taking .* images")  # the sweep has said so, once
-            return job.run(dataset, checkpoint, one_stage)
-    except Exception as error:
-        return error
+        if checkpoint.exists() and load_notes(checkpoint)["backend"] == xp.__name__:
+            check_saved(checkpoint)
+            return load_state(checkpoint, xp)
+    except InputError:
+        warnings.warn(f"{checkpoint} is damaged, so its run starts again", stacklevel=1)
+    return None

@@ -15,7 +15,23 @@ from minicl.machine import available_memory
 GB = 1e9
 
 
+def residual_sizes(
+    shape: Sequence[int], widths: Sequence[int], blocks: int, conv: bool
+) -> tuple[int, int]:
+    """Roughly, a residual network's weights, and the numbers that it caches for one example."""
+    weights = sum(blocks * 2 * (9 if conv else 1) * width**2 for width in widths)
+    pixels = math.prod(shape[:2]) if conv else 1
+    z = sum(math.ceil(pixels / 4**s) * width for s, width in enumerate(widths))
+    return weights + (0 if conv else math.prod(shape) * widths[0]), 7 * (blocks + 1) * z
+
+
+def _residual_sizes(config: Config, dataset: Dataset) -> tuple[int, int]:
+    return residual_sizes(dataset.shape, config.widths, config.blocks[-1], config.network == "conv")
+
+
 def parameter_count(config: Config, dataset: Dataset) -> int:
+    if config.network != "mlp":
+        return _residual_sizes(config, dataset)[0]
     inputs = math.prod(dataset.shape) * (config.tasks if config.input_layers == "per-task" else 1)
     outputs = dataset.classes * (config.tasks if config.heads == "per-task" else 1)
     return config.width * (inputs + (config.depth - 1) * config.width + outputs + config.depth)
@@ -29,10 +45,13 @@ def peak_bytes(config: Config, dataset: Dataset) -> int:
     extras = 7 if config.optimizer == "adam" else 4 if config.momentum else 2
     extras += (config.alpha < 1) + (config.weight_decay > 0)
     examples = config.train_size or len(dataset.x_train)
-    activations = max(2 * CHUNK, (2 * config.depth + 2) * min(config.batch_size, examples))
+    batch = min(config.batch_size, examples)
+    activations = max(2 * CHUNK, (2 * config.depth + 2) * batch) * config.width
+    if config.network != "mlp":
+        activations = max(CHUNK // 4, batch) * _residual_sizes(config, dataset)[1]
     examples = examples * (1 + config.joint * config.tasks) + len(dataset.x_test)
     data = 1.25 * examples * math.prod(dataset.shape)  # as floats, and as rotated bytes
-    return int(4 * (weights + active * (extras * weights + activations * config.width) + data))
+    return int(4 * (weights + active * (extras * weights + activations) + data))
 
 
 def check_memory(

@@ -34,6 +34,11 @@ def claim_outputs(path: str | Path | None, names: Sequence[str]) -> Path:
     return folder
 
 
+def as_typed(setting: Any) -> Any:
+    """(2, 4, 8) as "2 4 8", and anything else as it is."""
+    return " ".join(map(str, setting)) if isinstance(setting, tuple) else setting
+
+
 def write_csv(path: Path, rows: Sequence[dict[str, Any]]) -> None:
     def as_text(cell: Any) -> Any:  # a spreadsheet would run a cell such as "=1+1"
         risky = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
@@ -42,5 +47,5 @@ def write_csv(path: Path, rows: Sequence[dict[str, Any]]) -> None:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(rows[0]))
     writer.writeheader()
-    writer.writerows({name: as_text(cell) for name, cell in row.items()} for row in rows)
+    writer.writerows({name: as_text(as_typed(cell)) for name, cell in row.items()} for row in rows)
     write_text(path, text.getvalue())

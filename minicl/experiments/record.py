@@ -13,6 +13,7 @@ import numpy as np
 import minicl
 from minicl.continual import Result
 from minicl.experiments.config import Config
+from minicl.growth import Growth
 from minicl.machine import blas_name, blas_threads, device_name
 
 
@@ -23,11 +24,13 @@ class Run:
     environment: dict[str, Any]
     data_digest: str | None = None
     movement: list[dict[str, float]] = field(default_factory=list)  # per task, by layer
+    growths: list[Growth] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         measured = asdict(self.result)
         del measured["joint_accuracy"]  # it is among the metrics
         measured |= {"metrics": self.result.metrics, "movement": self.movement}
+        measured["growths"] = self.growths
         return {
             "config": asdict(self.config),
             **measured,
@@ -42,7 +45,7 @@ class Run:
         names = ("tasks", "backend", "initial_accuracy", "accuracy", "train_seconds")
         result = Result(**{name: rest.pop(name) for name in names}, joint_accuracy=joint_accuracy)
         digest, movement = rest.pop("data_digest", None), rest.pop("movement", [])
-        return cls(config, result, rest, digest, movement)
+        return cls(config, result, rest, digest, movement, rest.pop("growths", []))
 
 
 def environment(xp: ModuleType) -> dict[str, Any]:

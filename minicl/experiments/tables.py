@@ -7,8 +7,10 @@ from dataclasses import replace
 import numpy as np
 
 from minicl.experiments.config import Config, differing
+from minicl.experiments.output import as_typed
 from minicl.experiments.paper import METRICS, paper_row
 from minicl.experiments.record import Run
+from minicl.growth.grower import in_words
 
 
 def pool_seeds(runs: Sequence[Run]) -> dict[Config, list[Run]]:
@@ -60,7 +62,7 @@ def summary_table(
 
     rows = []
     for config, group in groups.items():
-        row: dict[str, object] = {name: getattr(config, name) for name in labels}
+        row: dict[str, object] = {name: as_typed(getattr(config, name)) for name in labels}
         if len(groups) < len(runs):
             row["seeds"] = len(group)
         for metric in metrics:
@@ -70,6 +72,8 @@ def summary_table(
                 row[f"paper's {metric}"] = "" if theirs is None else f"{100 * theirs:.1f}"
         if config.movement and config.tasks > 1:
             row["movement"] = f"{np.mean([run.movement[1]['hidden1'] for run in group]):.3f}"
+        if group[0].growths:
+            row["grew after epoch"] = "; ".join(dict.fromkeys(in_words(r.growths) for r in group))
         row["seconds"] = f"{np.mean([run.result.train_seconds for run in group]):.1f}"
         rows.append(row)
 
@@ -91,7 +95,8 @@ def summary_table(
 def _heading(runs: Sequence[Run], varying: Sequence[str]) -> str:
     """What the rows have in common: the scenario, and any departure from the paper's protocol."""
     config, usual = runs[0].config, Config(optimizer=runs[0].config.optimizer)
-    always = ("dataset", "scenario", "setting", "tasks", "depth", "optimizer")
+    always: Sequence[str] = ("dataset", "scenario", "setting", "tasks", "depth", "optimizer")
+    always = tuple(name for name in always if name != "depth" or config.network == "mlp")
     names = [*always, *(name for name in differing([config, usual]) if name not in always)]
     settings = config.describe([name for name in names if name not in (*varying, "movement")])
     places = sorted({f"{run.result.backend} on {run.environment['device']}" for run in runs})

@@ -4,42 +4,58 @@ Each way yields every job with its outcome, a run or an error, as soon as it has
 """
 
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, Protocol
 
 from tqdm import tqdm
 
 from minicl.data import Dataset
 from minicl.errors import InputError
-from minicl.experiments.config import Config
-from minicl.experiments.job import Job, attempt
-from minicl.experiments.record import Run
 from minicl.machine import blas_threads
 
-Outcomes = Iterator[tuple[Config, Run | Exception]]
-Checkpoints = Callable[[Config], Path]
+Outcomes = Iterator[tuple[Any, Any]]  # a configuration, and its run or its error
+Checkpoints = Callable[[Any], Path]  # by configuration
 
 
-def _whole_run(job: Job, dataset: Dataset, checkpoint: Path) -> tuple[Config, Run | Exception]:
-    outcome = attempt(job, dataset, checkpoint)
-    assert outcome is not None
-    return job.config, outcome
+class Work(Protocol):
+    """A `Job` or a `GrowthJob`."""
+
+    @property
+    def config(self) -> Any: ...
+
+    def run(self, dataset: Dataset, checkpoint: Path, one_stage: bool = False) -> Any: ...
 
 
-def _in_worker(job: Job, dataset: Dataset, checkpoint: Path) -> tuple[Config, Run | Exception]:
+def attempt(job: Work, dataset: Dataset, checkpoint: Path, one_stage: bool = False) -> Any:
+    """`job.run`, with a failure returned instead of raised, so that it stops no other run."""
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "taking .* images")  # the sweep has said so, once
+            return job.run(dataset, checkpoint, one_stage)
+    except Exception as error:
+        return error
+
+
+def _whole_run(job: Work, dataset: Dataset, checkpoint: Path) -> tuple[Any, Any]:
+    return job.config, attempt(job, dataset, checkpoint)
+
+
+def _in_worker(job: Work, dataset: Dataset, checkpoint: Path) -> tuple[Any, Any]:
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which leaks if Ctrl-C ends a worker
     return _whole_run(job, dataset, checkpoint)
 
 
 def in_this_process(
-    jobs: Iterable[Job], datasets: Mapping[str, Dataset], checkpoints: Checkpoints
+    jobs: Iterable[Work], datasets: Mapping[str, Dataset], checkpoints: Checkpoints
 ) -> Outcomes:
     for job in jobs:
         yield _whole_run(job, datasets[job.config.dataset], checkpoints(job.config))
 
 
 def in_processes(
-    jobs: Sequence[Job], datasets: Mapping[str, Dataset], checkpoints: Checkpoints, count: int
+    jobs: Sequence[Work], datasets: Mapping[str, Dataset], checkpoints: Checkpoints, count: int
 ) -> Outcomes:
     """The processes divide BLAS's threads among them, and share one copy of each dataset."""
     from concurrent.futures import BrokenExecutor

@@ -33,7 +33,8 @@ class SharedOut(Layer):
     def backward(self, dy: Array, caches: Cache) -> tuple[Array, Grads]:
         parts = np.array_split(dy, len(caches))
         dxs, grads = zip(*self._pool.map(self._layer.backward, parts, caches), strict=True)
-        return np.concatenate(dxs), {name: sum(g[name] for g in grads) for name in self.params}
+        total = {name: np.sum([part[name] for part in grads], axis=0) for name in self.params}
+        return np.concatenate(dxs), total
 
 
 @contextmanager

@@ -21,6 +21,11 @@ class Growth(TypedDict):
     cause: str  # "triggered", "forced", "scheduled" or "new task"
 
 
+def in_words(growths: Sequence[Growth]) -> str:
+    """Such as "7 triggered, 22 forced"."""
+    return ", ".join(f"{growth['epoch']} {growth['cause']}" for growth in growths)
+
+
 class Grower(Hook):
     """Takes a network through the depths in `blocks`, such as [3, 6, 12] blocks a stage.
 

@@ -16,7 +16,8 @@ def cosine(progress: float, high: float, low: float) -> float:
 
 
 class RateSchedule(Hook):
-    """
+    """Sets the optimiser's rate before each epoch. `kind` is one of
+
     constant         `lr` throughout
     step             a tenth as much after each milestone; by default at 1/2 and 3/4 of the epochs
     cosine           down to `floor` by the next milestone, or the end, and then from `lr` again
@@ -42,7 +43,7 @@ class RateSchedule(Hook):
         if self.kind == "constant":
             return self.lr
         if self.kind == "step":
-            milestones = self.milestones or [epochs / 2, epochs * 3 / 4]
+            milestones: Sequence[float] = self.milestones or [epochs / 2, epochs * 3 / 4]
             return self.lr * 0.1 ** sum(epoch >= milestone for milestone in milestones)
         start = max([0, *(milestone for milestone in self.milestones if milestone <= epoch)])
         if self.kind == "cosine":

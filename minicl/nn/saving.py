@@ -116,6 +116,11 @@ def load_state(path: str | Path, xp: ModuleType = np) -> Any:
     )
 
 
+def check_saved(path: str | Path) -> None:
+    """Raise `InputError` unless every array in the file can be read."""
+    _read(path, lambda _: True)
+
+
 def _of_network(name: str) -> bool:
     return not name.startswith((HEADER, STATE))
 

@@ -81,10 +81,10 @@ def test_divergence_suggests_a_lower_rate(cli):
 def test_a_failed_run_exits_with_2_after_the_others_are_reported(cli, monkeypatch, tmp_path):
     fit = Trainer.fit
 
-    def too_large_at_width_8(self, network, *args):
-        if len(network.parameters()["hidden1.b"]) == 8:
+    def too_large_at_width_8(self, lesson, *args):
+        if len(lesson.network.parameters()["hidden1.b"]) == 8:
             raise MemoryError("no room")
-        return fit(self, network, *args)
+        return fit(self, lesson, *args)
 
     monkeypatch.setattr(Trainer, "fit", too_large_at_width_8)
     done = cli(f"{SMALL} 9")
@@ -107,10 +107,10 @@ def test_an_unreachable_scheduler_is_named(cli, monkeypatch):
 def test_ctrl_c_keeps_finished_runs_and_a_repeat_adds_the_rest(cli, monkeypatch, tmp_path):
     fit = Trainer.fit
 
-    def interrupted_at_width_9(self, network, *args):
-        if len(network.parameters()["hidden1.b"]) == 9:
+    def interrupted_at_width_9(self, lesson, *args):
+        if len(lesson.network.parameters()["hidden1.b"]) == 9:
             raise KeyboardInterrupt
-        return fit(self, network, *args)
+        return fit(self, lesson, *args)
 
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "fit", interrupted_at_width_9)

@@ -16,11 +16,11 @@ import psutil
 from pathlib import Path
 from minicl.continual import Trainer
 
-def fit(self, network, x, y, rng, label, real=Trainer.fit):
+def fit(self, lesson, rng, label, real=Trainer.fit):
     if Path("trained").exists():
         psutil.Process().kill()
     Path("trained").touch()
-    return real(self, network, x, y, rng, label)
+    return real(self, lesson, rng, label)
 
 Trainer.fit = fit
 """

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from minicl.experiments import Config
 from minicl.experiments.job import Job
 
 
@@ -33,3 +34,21 @@ def test_a_checkpoint_from_another_back_end_is_not_used(stand_in, tiny, intricat
     Job(intricate, "numpy").run(tiny, tmp_path / "a.npz", one_stage=True)
     moved, fresh = (Job(intricate, "cupy").run(tiny, tmp_path / f) for f in ("a.npz", "b.npz"))
     assert moved.result.backend == "cupy" and untimed(moved) == untimed(fresh)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"network": "dense", "blocks": (1, 2, 4), "heads": "per-task"},
+        {"network": "dense", "blocks": (1, 3), "grow": "trigger", "window": 1, "reserve": 3},
+        {"network": "conv", "blocks": (2, 3), "width": 2},
+    ],
+)
+def test_a_growing_network_resumes_exactly(xp, tiny, tmp_path, change):
+    config = Config(dataset=tiny.name, tasks=3, epochs=2, momentum=0.9, joint=True, **change)
+    job = Job(config, xp.__name__, fallback=False, progress=False)
+    whole = job.run(tiny, tmp_path / "whole.npz")
+    *_, last = [job.run(tiny, tmp_path / "staged.npz", one_stage=True) for _ in range(4)]
+    assert untimed(last) == untimed(whole)
+    assert [growth["blocks"] for growth in last.growths] == list(config.blocks[1:])
+    assert weights(tmp_path / "staged.npz") == weights(tmp_path / "whole.npz")

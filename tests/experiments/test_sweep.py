@@ -22,12 +22,11 @@ from minicl import load_dataset
 from minicl.continual import Trainer
 from minicl.experiments import Config, Resources, ResultFolder, Sweep
 
-def fit(self, network, x, y, rng, label, real=Trainer.fit):
-    seconds = real(self, network, x, y, rng, label)
+def fit(self, lesson, rng, label, real=Trainer.fit):
+    real(self, lesson, rng, label)
     if self.seed == 1 and label.startswith("task 3"):
         Path("stalled").touch()
         time.sleep(600)
-    return seconds
 
 Trainer.fit = fit
 configs = {config!r}.grid(seeds=[0, 1, 2])
@@ -40,9 +39,9 @@ def trained(monkeypatch):
     """The seed and stage of all the training done in this process."""
     stages, fit = [], Trainer.fit
 
-    def noting(self, network, x, y, rng, label):
+    def noting(self, lesson, rng, label):
         stages.append((self.seed, label[:6] if label.startswith("task") else "joint"))
-        return fit(self, network, x, y, rng, label)
+        return fit(self, lesson, rng, label)
 
     monkeypatch.setattr(Trainer, "fit", noting)
     return stages
@@ -143,10 +142,10 @@ def test_a_damaged_checkpoint_restarts_its_run(sweep, intricate, checkpoint, tmp
 def test_one_failure_loses_no_other_run(sweep, intricate, tmp_path, monkeypatch, capsys):
     fit, configs = Trainer.fit, intricate.grid(seeds=[0, 1, 2])
 
-    def faulty(self, network, x, y, rng, label):
+    def faulty(self, lesson, rng, label):
         if self.seed == 1 and label.startswith("task 2"):
             raise ZeroDivisionError("a bug")
-        return fit(self, network, x, y, rng, label)
+        return fit(self, lesson, rng, label)
 
     with monkeypatch.context() as patch:
         patch.setattr(Trainer, "fit", faulty)
@@ -161,7 +160,7 @@ def test_one_failure_loses_no_other_run(sweep, intricate, tmp_path, monkeypatch,
 def test_a_result_records_its_configuration_and_versions(sweep, tiny, intricate, tmp_path):
     sweep([intricate], reference=True)
     (run,) = stored_runs(tmp_path / "out")
-    assert run["config"] == asdict(intricate) and Config(**run["config"]) == intricate
+    assert run["config"].keys() == asdict(intricate).keys() and Config(**run["config"]) == intricate
     assert (run["data_digest"], run["reference"], run["backend"]) == (tiny.digest, True, "numpy")
     assert run["versions"].keys() == {"minicl", "python", "numpy", "scipy", "pillow"}
     expected = [minicl.__version__, platform.python_version(), np.__version__]

@@ -1,0 +1,82 @@
+"""Carrying out one growth run, with a checkpoint after every epoch.
+
+Batch order, augmentation and new blocks all follow from the seed and the epoch. So the weights,
+the momentum and the hooks' records are all that it takes to go on bit for bit.
+"""
+
+import sys
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from minicl.backend import select_backend
+from minicl.continual import Hook, Lesson, placement
+from minicl.data import Dataset
+from minicl.experiments.depth.config import GrowthConfig
+from minicl.experiments.depth.record import GrowthRun, Recorder
+from minicl.experiments.job import usable_state
+from minicl.experiments.record import environment
+from minicl.nn import load_parameters, save_model
+from minicl.training import train_continually
+
+
+class EveryEpoch(Hook):
+    """Saves the lesson after each epoch, and starts it from the last one saved. List it last."""
+
+    def __init__(self, path: Path, notes: dict[str, Any]) -> None:
+        self._path, self._notes = path, notes
+
+    def before_training(self, lesson: Lesson) -> None:
+        xp = placement(lesson.model)[0]
+        if state := usable_state(self._path, xp):
+            for hook, saved in zip(lesson.hooks, state["hooks"], strict=True):
+                hook.restore(lesson.model, saved)
+            load_parameters(lesson.model, self._path)
+            lesson.optimizer.state, lesson.epoch = state["optimizer"], state["epoch"]
+            lesson.stopwatch.set(state["seconds"])
+            print(f"Continuing from the checkpoint after epoch {lesson.epoch}", file=sys.stderr)
+
+    def after_epoch(self, lesson: Lesson) -> None:
+        seconds, hooks = lesson.stopwatch.read(), [hook.state() for hook in lesson.hooks]
+        state = {"epoch": lesson.epoch, "seconds": seconds, "optimizer": lesson.optimizer.state}
+        save_model(lesson.model, self._path, self._notes, state | {"hooks": hooks})
+        lesson.stopwatch.set(seconds)  # saving is not training
+
+
+@dataclass(frozen=True)
+class GrowthJob:
+    config: GrowthConfig
+    backend: str = "auto"
+    fallback: bool = True
+    reference: bool = False
+    progress: bool = True
+
+    def run(self, dataset: Dataset, checkpoint: Path, one_stage: bool = False) -> GrowthRun:
+        """Go on from `checkpoint` if it exists. To a cluster, the whole run is one stage."""
+        config, xp = self.config, select_backend(self.backend, self.fallback)
+        task = config.make_task(dataset)
+        grower, recorder = config.make_grower(), Recorder(task)
+        notes = {"config": asdict(config), "data_digest": dataset.digest, "backend": xp.__name__}
+        hooks = [grower, config.make_schedule(), *config.make_augmentation(task), recorder]
+        train_continually(
+            config.make_model(task).to(xp),
+            [task],
+            config.make_optimizer(),
+            config.epochs,
+            config.batch_size,
+            config.seed,
+            hooks=[*hooks, EveryEpoch(checkpoint, notes)],
+            reference=self.reference,
+            progress=self.progress,
+        )
+        growth = {"lipschitz": grower.lipschitz, "parameters": [*map(float, grower.parameters)]}
+        return GrowthRun(
+            config,
+            xp.__name__,
+            recorder.curves | growth,
+            grower.growths,
+            recorder.error_after_growth,
+            grower.lipschitz_seconds,
+            dataset.digest,
+            environment(xp) | {"reference": self.reference},
+        )

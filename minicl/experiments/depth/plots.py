@@ -1,0 +1,53 @@
+"""Plots of growth runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from minicl.experiments.depth.config import differing
+from minicl.experiments.depth.record import GrowthRun, pool_seeds
+from minicl.plotting import new_figure, save_or_show
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MARKERS = {"triggered": "*", "forced": "s", "scheduled": "^"}
+
+
+def plot_training(runs: Sequence[GrowthRun], path: Path) -> None:
+    """Error against time, the Lipschitz ratio and the learning rate, for each first seed."""
+    groups = pool_seeds(runs)
+    firsts, names = [group[0] for group in groups.values()], differing(list(groups))
+    figure, (errors, ratios, rates) = new_figure(3, size=(4.8, 4.2))
+    for i, run in enumerate(firsts):
+        colour, epochs = f"C{i % 10}", range(1, run.config.epochs + 1)
+        seconds, error = run.curves["seconds"], 100 * np.array(run.curves["test_error"])
+        ratio = np.array(run.lipschitz_ratios(), dtype=float)  # None becomes a gap
+        errors.plot(seconds, error, colour, label=run.config.describe(names))
+        ratios.plot(epochs, ratio, f".-{colour}", markersize=3)
+        rates.stairs(run.curves["lr"], baseline=None, color=colour, linewidth=1.5)
+        for growth in run.growths:
+            e, marker = growth["epoch"] - 1, MARKERS[growth["cause"]]
+            for axes, x, y in [(errors, seconds[e], error[e]), (ratios, e + 1, ratio[e])]:
+                size = 13 if marker == "*" else 7
+                axes.plot(x, y, marker + colour, markersize=size, markeredgecolor="k", zorder=3)
+    for cause in sorted({growth["cause"] for run in firsts for growth in run.growths}):
+        errors.plot([], [], f"k{MARKERS[cause]}", fillstyle="none", label=f"growth, {cause}")
+    ratios.axhline(firsts[0].config.tolerance, color="grey", linestyle="--", label="tolerance")
+    tested = "Validation" if firsts[0].config.validation else "Test"
+    finish(errors, "Training time (s)", f"{tested} error (%)")
+    finish(ratios, "Epoch", "Lipschitz constant, over its first window at this depth")
+    finish(rates, "Epoch", "Learning rate")
+    figure.suptitle(f"{firsts[0].config.dataset}, seed {firsts[0].config.seed}", parse_math=False)
+    save_or_show(figure, path)
+
+
+def finish(axes: Axes, xlabel: str, ylabel: str) -> None:
+    axes.set(xlabel=xlabel, ylabel=ylabel)
+    axes.grid(alpha=0.3)
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(fontsize="small")

@@ -1,0 +1,105 @@
+"""One finished growth run, and the hook that takes its measurements."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from statistics import fmean
+from typing import Any
+
+from minicl.backend import array_module
+from minicl.continual import Hook, Lesson, Task, accuracy, placement
+from minicl.continual.hooks import Origin
+from minicl.experiments.depth.config import GrowthConfig
+from minicl.growth import Growth
+from minicl.seeding import random_stream
+
+PROBE = 5000  # the training error is measured on this many examples, the same ones each time
+
+
+class Recorder(Hook):
+    """Measures the errors after each epoch, and the training error again after each growth."""
+
+    timed = False
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self.curves: dict[str, list[float]] = {}
+        self.error_after_growth: list[float] = []
+
+    def before_training(self, lesson: Lesson) -> None:
+        self._test = self._task.test_data(*placement(lesson.network))
+        xp, rows = array_module(lesson.x), random_stream(0, "probe").permutation(len(lesson.x))
+        rows = xp.asarray(rows[:PROBE])
+        self._train = lesson.x[rows], lesson.y[rows]
+
+    def after_growth(self, lesson: Lesson, origins: Mapping[str, Origin]) -> None:
+        self.error_after_growth.append(1 - accuracy(lesson.network, *self._train))
+
+    def after_epoch(self, lesson: Lesson) -> None:
+        now = {
+            "seconds": lesson.stopwatch.read(),
+            "loss": lesson.loss,
+            "lr": lesson.optimizer.lr,
+            "train_error": 1 - accuracy(lesson.network, *self._train),
+            "test_error": 1 - accuracy(lesson.network, *self._test),
+        }
+        for name, value in now.items():
+            self.curves.setdefault(name, []).append(value)
+
+
+@dataclass
+class GrowthRun:
+    config: GrowthConfig
+    backend: str
+    curves: dict[str, list[float]]  # a value for each epoch
+    growths: list[Growth]
+    error_after_growth: list[float]  # on the training set, before any further step
+    lipschitz_seconds: float
+    data_digest: str
+    environment: dict[str, Any]
+
+    @property
+    def accuracy(self) -> float:
+        """After the last epoch."""
+        return 1 - self.curves["test_error"][-1]
+
+    @property
+    def ppe(self) -> float:
+        """Parameters per epoch, in millions."""
+        return fmean(self.curves["parameters"]) / 1e6
+
+    @property
+    def train_seconds(self) -> float:
+        """With the Lipschitz estimates if they decide the growths, and without any testing."""
+        return self.curves["seconds"][-1]
+
+    @property
+    def temporal_risks(self) -> list[float]:
+        """How much each growth changed the training error on the spot (appendix A)."""
+        before = [self.curves["train_error"][growth["epoch"] - 1] for growth in self.growths]
+        return [abs(a - b) for a, b in zip(self.error_after_growth, before, strict=True)]
+
+    def lipschitz_ratios(self) -> list[float | None]:
+        """What the trigger compares with its tolerance, after each epoch."""
+        estimates, starts = self.curves["lipschitz"], [0, *(g["epoch"] for g in self.growths)]
+        return [
+            self.config.lipschitz_trigger.ratio(estimates[max(s for s in starts if s < e) : e])
+            for e in range(1, len(estimates) + 1)
+        ]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> GrowthRun:
+        rest = dict(stored)
+        return cls(GrowthConfig(**rest.pop("config")), **rest)
+
+
+def pool_seeds(runs: Sequence[GrowthRun]) -> dict[GrowthConfig, list[GrowthRun]]:
+    """Runs that differ only in their seed, under their configuration with seed 0."""
+    groups: dict[GrowthConfig, list[GrowthRun]] = {}
+    for run in runs:
+        groups.setdefault(replace(run.config, seed=0), []).append(run)
+    return groups
