@@ -1,7 +1,7 @@
 """minicl: continual learning with hand-written backprop, on NumPy and CuPy."""
 
 from minicl.backend import array_module, select_backend, to_host
-from minicl.continual import Hook, Result, Task, permuted, rotated
+from minicl.continual import Hook, Result, Task, permuted, rotated, split
 from minicl.data import Dataset, from_arrays, load_dataset
 from minicl.errors import DivergenceError, InputError
 from minicl.growth import Grower, grow
@@ -16,6 +16,7 @@ from minicl.nn import (
     resnet,
     save_model,
 )
+from minicl.strategies import Strategy
 from minicl.training import train_continually, train_jointly
 
 __version__ = "0.1.0"
@@ -27,14 +28,15 @@ __all__ = [
     "DivergenceError",
     "Grower",
     "Hook",
-    "grow",
     "InputError",
     "Model",
     "Result",
+    "Strategy",
     "Task",
     "array_module",
     "check_gradients",
     "from_arrays",
+    "grow",
     "load_dataset",
     "load_model",
     "mlp",
@@ -44,6 +46,7 @@ __all__ = [
     "rotated",
     "save_model",
     "select_backend",
+    "split",
     "to_host",
     "train_continually",
     "train_jointly",

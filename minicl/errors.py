@@ -29,6 +29,11 @@ def require_positive(name: str, value: object) -> None:
     require(valid, f"{name} must be a finite number above 0, not {value!r}")
 
 
+def require_not_negative(name: str, value: object) -> None:
+    valid = isinstance(value, Real) and 0 <= float(value) < math.inf
+    require(valid, f"{name} must be a finite number of at least 0, not {value!r}")
+
+
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:
     require(value in choices, f"{name} must be one of {', '.join(choices)}, not {value!r}")
 

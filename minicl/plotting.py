@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-__all__ = ["accuracy_heat_map", "new_figure", "save_or_show", "width_axis"]
+__all__ = ["accuracy_heat_map", "learning_curves", "new_figure", "save_or_show", "width_axis"]
 
 
 def new_figure(
@@ -69,3 +69,16 @@ def accuracy_heat_map(axes: Axes, R: ArrayLike, tasks: Sequence[str], title: str
     for (i, j), value in np.ndenumerate(percent):
         colour = "white" if value < 60 else "black"
         axes.text(j, i, f"{value:.0f}", ha="center", va="center", color=colour)
+
+
+def learning_curves(
+    axes: Axes, steps: Sequence[int], accuracy: ArrayLike, ends: Sequence[int], tasks: Sequence[str]
+) -> None:
+    """A line for each task's accuracy, and a dotted one wherever a new task starts."""
+    for name, percent in zip(tasks, 100 * np.transpose(accuracy), strict=True):
+        axes.plot(steps, percent, label=name.replace("$", r"\$"))
+    for end in ends[:-1]:
+        axes.axvline(end, color="grey", linestyle=":")
+    axes.set(xlabel="Steps", ylabel="Accuracy (%)", ylim=(0, 102))
+    if len(tasks) <= 10:
+        axes.legend(title="Tested on", fontsize="small", loc="upper left", bbox_to_anchor=(1, 1))

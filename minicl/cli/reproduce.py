@@ -1,4 +1,4 @@
-"""Reproduce a table or figure of either paper, and test its claims."""
+"""Reproduce a table or figure of a paper, and test its claims."""
 
 import argparse
 import re
@@ -18,7 +18,7 @@ from minicl.cli.options import (
 from minicl.data import Dataset
 from minicl.data.listing import NotFoundError
 from minicl.errors import require, require_choice
-from minicl.experiments import PRESETS, ResultFolder, Sweep
+from minicl.experiments import PRESETS, STUDIES, ResultFolder, Sweep, studies
 from minicl.experiments.depth import APPENDIX, GrowthFolder, GrowthSweep, appendix
 from minicl.experiments.estimate import estimate_seconds, in_words
 from minicl.experiments.presets import QUICK_SIZE, QUICK_WIDTH, VARYING
@@ -39,12 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         nargs="+",
         metavar="S",
-        help="the seeds themselves (default: 0; for most of LipGrow's, 0 1 2)",
+        help="the seeds themselves (default: 0, or the several that a preset compares)",
     )
     size.add_argument(
         "--quick",
         action="store_true",
-        help=f"{QUICK_SIZE:,} examples a task, to width {QUICK_WIDTH}",
+        help="fewer examples and narrower or shorter runs, for a first look",
     )
     size.add_argument(
         "--paper-size", action="store_true", help="LipGrow's own ResNets and epochs, for a GPU"
@@ -71,29 +71,48 @@ def main(args: argparse.Namespace) -> None:
             print(f"{name:<12} {preset.title} ({', '.join(preset.datasets)})")
         for name, experiment in APPENDIX.items():
             print(f"{name:<12} {experiment.title} (mnist; cifar10 at the paper's size)")
+        for name, study in STUDIES.items():
+            print(f"{name:<12} {study.title}")
         return
     require(args.name, "name a table or figure; --list shows them")
-    names = [*PRESETS, *APPENDIX]
+    names = [*PRESETS, *APPENDIX, *STUDIES]
     by_letters = {re.sub(r"\W|_", "", name): name for name in names}  # "Table 1a" will do
     name = by_letters.get(re.sub(r"\W|_", "", args.name.lower()), args.name)
     require_choice("the name", name, names)
-    (_lipgrow if name in APPENDIX else _width_paper)(name, args)
+    (_lipgrow if name in APPENDIX else _study if name in STUDIES else _width_paper)(name, args)
 
 
 def _lipgrow(name: str, args: argparse.Namespace) -> None:
-    widths = (args.min_width, args.max_width, args.joint_max_width)
-    require(widths == (32, None, None), f"{name} has no widths to choose from")
     require(not (args.quick and args.paper_size), "give --quick or --paper-size, not both")
-    require(len(args.dataset or []) < 2, f"{name} takes one dataset at a time")
-    usual = "cifar10" if args.paper_size else "mnist"
-    resources, dataset = resources_from(args), load_from(args, *args.dataset or [usual])
+    resources = resources_from(args)
+    dataset = _one_dataset(name, args, usual="cifar10" if args.paper_size else "mnist")
     size = appendix.size_for(args.paper_size, args.quick, dataset)
     configs = APPENDIX[name].configs(size, dataset.name, args.seeds or ())
     sweep = GrowthSweep(configs, dataset, GrowthFolder(args.out), resources, appendix.VARYING)
-    print(_forecast(sweep), file=sys.stdout if args.estimate else sys.stderr)
-    if not args.estimate:
-        sweep.folder.add_reproduction(name, [key(config) for config in configs])
-        run_and_report(sweep, name)
+    _carry_out(sweep, name, [key(config) for config in configs], args)
+
+
+def _study(name: str, args: argparse.Namespace) -> None:
+    require(not args.paper_size, f"{name} has only one size, besides --quick")
+    resources, dataset = resources_from(args), _one_dataset(name, args, usual="mnist")
+    configs = STUDIES[name].configs(dataset.name, args.seeds or ())
+    fewest = min(
+        len(task.dataset.x_train)
+        for task in replace(configs[0], train_size=None).make_tasks(dataset)
+    )
+    size = studies.QUICK_SIZE if args.quick else configs[0].train_size
+    configs = [
+        replace(config, train_size=size if size and size < fewest else None) for config in configs
+    ]
+    sweep = Sweep(configs, [dataset], ResultFolder(args.out), resources, studies.VARYING)
+    _carry_out(sweep, name, [dataset.name], args)
+
+
+def _one_dataset(name: str, args: argparse.Namespace, usual: str) -> Dataset:
+    widths = (args.min_width, args.max_width, args.joint_max_width)
+    require(widths == (32, None, None), f"{name} has no widths to choose from")
+    require(len(args.dataset or []) < 2, f"{name} takes one dataset at a time")
+    return load_from(args, args.dataset[0] if args.dataset else usual)
 
 
 def _width_paper(name: str, args: argparse.Namespace) -> None:
@@ -110,24 +129,29 @@ def _width_paper(name: str, args: argparse.Namespace) -> None:
         size = QUICK_SIZE if args.quick and len(dataset.x_train) > QUICK_SIZE else None
         configs += [replace(config, train_size=size) for config in own]
     sweep = Sweep(configs, datasets, ResultFolder(args.out), resources, VARYING)
+    _carry_out(sweep, name, [*sweep.datasets, *absent], args)
 
-    print(_forecast(sweep), file=sys.stdout if args.estimate else sys.stderr)
+
+def _carry_out(
+    sweep: Sweep | GrowthSweep, name: str, members: list[str], args: argparse.Namespace
+) -> None:
+    print(_forecast(sweep, name), file=sys.stdout if args.estimate else sys.stderr)
     if not args.estimate:
-        sweep.folder.add_reproduction(name, [*sweep.datasets, *absent])
+        sweep.folder.add_reproduction(name, members)
         run_and_report(sweep, name)
 
 
-def _forecast(sweep: Sweep | GrowthSweep) -> str:
+def _forecast(sweep: Sweep | GrowthSweep, name: str) -> str:
     if not sweep.pending:
         return "Nothing is left to run."
     xp = select_backend("numpy" if sweep.resources.scheduler else sweep.backend)
     if isinstance(sweep, Sweep):
         seconds = estimate_seconds(sweep.pending, sweep.datasets, xp, sweep.resources.reference)
-        advice = " --max-width, --joint-max-width and --quick shorten it."
     else:
-        seconds, advice = sweep.estimate_seconds(xp), " --seeds 0 and --quick shorten it."
+        seconds = sweep.estimate_seconds(xp)
     runs = "1 run" if len(sweep.pending) == 1 else f"{len(sweep.pending)} runs"
-    advice = advice if seconds > 600 else ""
+    options = "--max-width, --joint-max-width" if name in PRESETS else "--seeds 0"
+    advice = f" {options} and --quick shorten it." if seconds > 600 else ""
     return f"{runs} to do: {in_words(seconds)} on this machine, one at a time.{advice}"
 
 

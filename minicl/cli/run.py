@@ -1,9 +1,11 @@
-"""Train on a sequence of tasks, for every combination of widths, depths, alphas and seeds."""
+"""Train on a sequence of tasks, for every combination of the list-valued options."""
 
 import argparse
+import math
 from dataclasses import replace
 from typing import Any
 
+from minicl.cli import strategies
 from minicl.cli.options import (
     Settings,
     add_data_options,
@@ -13,7 +15,9 @@ from minicl.cli.options import (
     run_and_report,
 )
 from minicl.experiments import Config, ResultFolder, Sweep
-from minicl.experiments.config import CHOICES
+from minicl.experiments.checks import CHOICES
+from minicl.experiments.config import limit_runs
+from minicl.nn.activations import ACTIVATIONS
 
 SETTINGS = Settings(Config, CHOICES)
 
@@ -25,9 +29,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     setting(data, "dataset", "see `minicl data list`, or give your own files", metavar="NAME|PATH")
     add_data_options(data)
     setting(data, "scenario", "how tasks are made from it")
-    setting(data, "setting", "all tasks have the same classes")
+    setting(
+        data,
+        "setting",
+        "tasks share their classes; the network is told the task; or each brings new classes",
+    )
     setting(data, "tasks", "how many; rotations go up in steps of 22.5 degrees")
     setting(data, "train_size", "training examples per task (default: all)", type=int, metavar="N")
+    setting(data, "validation", "for tuning: test on this share of the training set instead")
+    setting(data, "pad", "pixels of zeros around each image")
+    setting(data, "standardise", "give the inputs mean 0 and SD 1")
 
     model = parser.add_argument_group("network")
     axes: list[tuple[str, type, list[Any], str]] = [
@@ -44,7 +55,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     setting(model, "exact_masks", "exactly alpha * width active rows")
     setting(model, "heads", "output layers")
     setting(model, "input_layers", "input layers")
-    setting(model, "activation", "after each hidden layer")
+    setting(
+        model, "activation", f"{', '.join(ACTIVATIONS)}, or your own FILE.py:CLASS", metavar="NAME"
+    )
     model.add_argument("--no-bias", dest="bias", action="store_false", help="leave out all biases")
 
     residual = parser.add_argument_group("residual networks")
@@ -64,14 +77,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     setting(training, "weight_decay", "L2 penalty", type=float, metavar="L")
     setting(training, "epochs", "per task", type=int, metavar="N")
     setting(training, "batch_size", "examples per step", type=int, metavar="N")
-    setting(training, "strategy", "what is done against forgetting")
+    setting(training, "keep_optimizer", "keep its state, such as momentum, from task to task")
+    setting(training, "eval_every", "also test every N steps, for learning curves", type=int)
     setting(training, "joint", "also train on all tasks at once, for JA", action="store_true")
 
+    strategies.add_arguments(parser)
     add_running_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
-    configs = Config(**SETTINGS.given(args)).grid(args.widths, args.depths, args.alphas, args.seeds)
+    bases = strategies.variants(Config(**SETTINGS.given(args)), args)
+    axes = args.widths, args.depths, args.alphas, args.seeds
+    limit_runs(len(bases) * math.prod(map(len, axes)))
+    configs = [config for base in bases for config in base.grid(*axes)]
     resources, dataset = resources_from(args), load_from(args, args.dataset)
     configs = [replace(config, dataset=dataset.name) for config in configs]
-    run_and_report(Sweep(configs, [dataset], ResultFolder(args.out), resources))
+    run_and_report(Sweep(configs, [dataset], ResultFolder(args.out), resources, strategies.VARYING))

@@ -21,13 +21,17 @@ def placement(network: Layer) -> tuple[ModuleType, np.dtype[Any]]:
     return array_module(param), param.dtype
 
 
+def predict(network: Layer, x: Array) -> Array:
+    """The logits of any number of examples."""
+    logits: Array = array_module(x).zeros((len(x), network(x[:1]).shape[1]), dtype=x.dtype)
+    for i in range(0, len(x), CHUNK):
+        logits[i : i + CHUNK] = network(x[i : i + CHUNK])
+    return logits
+
+
 def accuracy(network: Layer, x: Array, y: Array) -> float:
     """The share of examples whose largest logit is the right class's."""
-    correct = sum(
-        (network(x[i : i + CHUNK]).argmax(axis=1) == y[i : i + CHUNK]).sum()
-        for i in range(0, len(x), CHUNK)
-    )
-    return int(correct) / len(x)
+    return int((predict(network, x).argmax(axis=1) == y).sum()) / len(x)
 
 
 def evaluate(model: Model, tasks: Sequence[Task]) -> list[float]:
@@ -41,9 +45,22 @@ def evaluate(model: Model, tasks: Sequence[Task]) -> list[float]:
 def untrained_result(model: Model, tasks: Sequence[Task]) -> Result:
     """The start of a run's record: the accuracies before any training."""
     check_fit(model, tasks)
-    return Result(
-        [task.name for task in tasks], placement(model)[0].__name__, evaluate(model, tasks)
-    )
+    names, backend = [task.name for task in tasks], placement(model)[0].__name__
+    return Result(names, backend, evaluate(model, tasks), setting=setting_of(model, tasks))
+
+
+def setting_of(model: Model, tasks: Sequence[Task]) -> str:
+    """Which problem is really being solved. Results from different settings do not compare.
+
+    task    the network is told each example's task, by way of its own head or mask
+    class   it is not, and each task brings new classes
+    domain  it is not, and the classes stay the same
+    """
+    if model.needs_task:
+        return "task"
+    labels = [set(np.unique(task.dataset.y_train).tolist()) for task in tasks]
+    apart = len(tasks) > 1 and sum(map(len, labels)) == len(set().union(*labels))
+    return "class" if apart else "domain"
 
 
 def check_fit(model: Model, tasks: Sequence[Task]) -> None:

@@ -9,8 +9,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from minicl.backend import Array
+from minicl.continual.evaluation import placement
 from minicl.continual.result import Result
+from minicl.continual.routing import Router
+from minicl.continual.scenarios import Task
 from minicl.nn import Layer, Model, Optimizer
+from minicl.nn.layers import Grads
 
 
 class Origin(NamedTuple):
@@ -24,6 +28,7 @@ class Hook:
     """Override the moments that you care about. They are listed in the order in which they come."""
 
     timed = True  # False for a hook that only watches: its time is then not training time
+    revisits = False  # True for one that needs earlier tasks' own heads or masks: see `Router`
 
     def before_task(self, model: Model, task: int) -> None:
         """Task number `task` is next."""
@@ -36,6 +41,20 @@ class Hook:
 
     def after_growth(self, lesson: Lesson, origins: Mapping[str, Origin]) -> None:
         """The network has just grown. A parameter that is not in `origins` is new."""
+
+    def before_step(self, step: Step) -> None:
+        """The moment to change the batch, `step.x` and `step.y`."""
+
+    def extra_grads(self, step: Step) -> Grads:
+        """The gradient of a term that this hook adds to the loss. `step.grads` is without it."""
+        return {}
+
+    def constrain(self, step: Step, grads: Grads) -> Grads:
+        """The last word on the whole gradient, before the optimiser gets it."""
+        return grads
+
+    def after_step(self, step: Step) -> None:
+        """The parameters have moved."""
 
     def after_epoch(self, lesson: Lesson) -> None:
         """`lesson.epoch` has gone up, and `lesson.loss` is that epoch's."""
@@ -56,6 +75,12 @@ class Hook:
     def restore(self, model: Model, state: Mapping[str, Any]) -> None:
         """Go on from a checkpoint. The model's saved weights are loaded after this."""
         vars(self).update(state)
+
+    @property
+    def acts_on_steps(self) -> bool:
+        """If any hook does, training takes the reference path."""
+        moments = ("before_step", "extra_grads", "constrain", "after_step")
+        return any(getattr(type(self), moment) is not getattr(Hook, moment) for moment in moments)
 
 
 class Stopwatch:
@@ -84,6 +109,7 @@ class Lesson:
     task: int = 0
     tasks: int = 1  # how many there are
     hooks: Sequence[Hook] = ()
+    scenario: Sequence[Task] = ()
 
     epoch: int = 0  # how many of this task's are done
     loss: float = math.nan
@@ -94,9 +120,38 @@ class Lesson:
         """Counted over all tasks."""
         return self.task * self.epochs + self.epoch
 
+    @property
+    def routed(self) -> bool:
+        """Whether `network` is the whole model, and each row of x ends in its task's number."""
+        return isinstance(self.network, Router)
+
+    def examples_of(self, task: int) -> tuple[Array, Array]:
+        """Any task's training data, in the form that `network` takes."""
+        x, y = self.scenario[task].train_data(*placement(self.model))
+        return self.network.address(x, task) if isinstance(self.network, Router) else x, y
+
+    def cut(self, whole: Mapping[str, Array]) -> dict[str, Array]:
+        """Of arrays shaped like the model's parameters, the part that `network` has."""
+        return dict(whole) if self.routed else self.model.cut(whole, self.task)
+
+    def paste(self, whole: dict[str, Array], part: Mapping[str, Array]) -> None:
+        """The reverse of `cut`: copy `part` into its place in `whole`."""
+        self.model.paste(whole, part, None if self.routed else self.task)
+
     def tell_hooks(self, moment: str, *more: object) -> None:
         for hook in self.hooks:
             seconds = self.stopwatch.read()
             getattr(hook, moment)(self, *more)
             if not hook.timed:
                 self.stopwatch.set(seconds)
+
+
+@dataclass
+class Step:
+    """One batch while it is being learned."""
+
+    network: Layer
+    params: Mapping[str, Array]  # the network's own, not copies
+    x: Array
+    y: Array
+    grads: Grads = field(default_factory=dict)  # of the cross-entropy on x and y; do not modify

@@ -9,11 +9,13 @@ from tqdm import tqdm
 
 from minicl.backend import Array, array_module
 from minicl.continual.evaluation import evaluate, placement, untrained_result
-from minicl.continual.hooks import Hook, Lesson
+from minicl.continual.hooks import Hook, Lesson, Step
 from minicl.continual.result import Result
+from minicl.continual.routing import Router, routing
 from minicl.continual.scenarios import Task
-from minicl.errors import DivergenceError, require_count, require_type
+from minicl.errors import DivergenceError, require, require_count, require_type
 from minicl.nn import Layer, Model, Optimizer, cross_entropy
+from minicl.nn.layers import Grads
 from minicl.seeding import random_stream
 
 EpochRoutine: TypeAlias = Callable[[Layer, Optimizer, Array, Array, Array, int], Array]
@@ -22,19 +24,43 @@ DIVERGED = 1000.0  # a mean loss this high gives the right class a probability o
 
 
 def reference_epoch(
-    network: Layer, optimizer: Optimizer, x: Array, y: Array, order: Array, batch_size: int
+    network: Layer,
+    optimizer: Optimizer,
+    x: Array,
+    y: Array,
+    order: Array,
+    batch_size: int,
+    hooks: Sequence[Hook] = (),
 ) -> Array:
-    """One step per batch, taking the examples in `order`. Returns their mean loss."""
+    """One step per batch, taking the examples in `order`. Returns their mean cross-entropy."""
     params = network.parameters()
     total = array_module(x).zeros((), dtype=x.dtype)
     for start in range(0, len(order), batch_size):
         batch = order[start : start + batch_size]
-        logits, cache = network.forward(x[batch])
-        loss, dlogits = cross_entropy(logits, y[batch])
-        optimizer.step(params, network.param_grads(dlogits, cache))
+        step = Step(network, params, x[batch], y[batch])
+        for hook in hooks:
+            hook.before_step(step)
+        logits, cache = network.forward(step.x)
+        loss, dlogits = cross_entropy(logits, step.y)
+        step.grads = network.param_grads(dlogits, cache)
+        optimizer.step(params, whole_gradient(step, hooks))
+        for hook in hooks:
+            hook.after_step(step)
         total += loss * len(batch)
     mean: Array = total / len(order)
     return mean
+
+
+def whole_gradient(step: Step, hooks: Sequence[Hook]) -> Grads:
+    """The batch's gradient, plus what the hooks add, within the limits that they set."""
+    grads = dict(step.grads)
+    for hook in hooks:
+        for name, extra in hook.extra_grads(step).items():
+            if name in grads:  # a parameter without a gradient of its own is frozen
+                grads[name] = grads[name] + extra
+    for hook in hooks:
+        grads = hook.constrain(step, grads)
+    return grads
 
 
 @dataclass
@@ -47,6 +73,7 @@ class Trainer:
     seed: int = 0  # of the batch order
     run_epoch: EpochRoutine = reference_epoch
     progress: bool = True
+    keep_optimizer: bool = False  # whether its state, such as momentum, goes on to the next task
 
     def __post_init__(self) -> None:
         require_type("the optimiser", self.optimizer, Optimizer)
@@ -70,9 +97,12 @@ class Trainer:
         t = len(result.accuracy)
         for hook in hooks:
             hook.before_task(model, t)
+        self._ready_optimizer(model, t)
         x, y = tasks[t].train_data(*placement(model))
-        with model.training(t) as network:
-            lesson = self.lesson(model, network, x, y, task=t, tasks=len(tasks), hooks=hooks)
+        revisits = model.needs_task and any(hook.revisits for hook in hooks)
+        with routing(model, tasks, t) if revisits else model.training(t) as network:
+            x = network.address(x, t) if isinstance(network, Router) else x
+            lesson = self.lesson(model, network, x, y, t, len(tasks), hooks, tasks)
             rng = random_stream(self.seed, "batch order", t)
             self.fit(lesson, rng, f"task {t + 1}/{len(tasks)} ({tasks[t].name})")
             result.train_seconds += lesson.stopwatch.read()
@@ -80,10 +110,17 @@ class Trainer:
         for hook in hooks:
             hook.after_task(model, result)
 
-    def lesson(self, model: Model, network: Layer, x: Array, y: Array, **more: Any) -> Lesson:
-        self.optimizer.reset()  # momentum gathered on another task points the wrong way
+    def _ready_optimizer(self, model: Model, task: int) -> None:
+        require(
+            not (self.keep_optimizer and model.masks),
+            "the optimiser's state cannot be kept under row masks: it would move inactive rows",
+        )
+        if task == 0 or not self.keep_optimizer:
+            self.optimizer.reset()  # momentum gathered on another task points the wrong way
+
+    def lesson(self, model: Model, network: Layer, x: Array, y: Array, *more: Any) -> Lesson:
         settings = (self.optimizer, self.epochs, self.batch_size, self.seed)
-        return Lesson(model, network, x, y, *settings, **more)
+        return Lesson(model, network, x, y, *settings, *more)
 
     def fit(self, lesson: Lesson, rng: np.random.Generator, label: str) -> None:
         """Train on one set of examples."""
@@ -95,19 +132,28 @@ class Trainer:
                 if epoch < lesson.epoch:  # a checkpoint has taken the lesson past this one
                     continue
                 lesson.tell_hooks("before_epoch")
-                data = (lesson.x, lesson.y, order, self.batch_size)
                 # float() is the only point in an epoch at which the host waits for a GPU.
-                lesson.loss = float(self.run_epoch(lesson.network, self.optimizer, *data))
+                lesson.loss = float(self._epoch(lesson, order))
                 lesson.epoch += 1
-                self._check(lesson.loss, f"in epoch {lesson.epoch} of {label}")
+                _check(lesson, lesson.loss, f"in epoch {lesson.epoch} of {label}")
                 lesson.tell_hooks("after_epoch")
                 bar.set_postfix(loss=f"{lesson.loss:.3f}", refresh=False)
             batch = order[: self.batch_size]  # no loss has seen the very last step yet
             loss, _ = cross_entropy(lesson.network(lesson.x[batch]), lesson.y[batch])
-            self._check(float(loss), f"after {label}")
+            _check(lesson, float(loss), f"after {label}")
         lesson.tell_hooks("after_training")
 
-    def _check(self, loss: float, when: str) -> None:
-        if not loss < DIVERGED:  # written so that NaN counts too
-            advice = f"try a lower learning rate than {self.optimizer.lr:g}"
-            raise DivergenceError(f"the loss diverged to {loss:.3g} {when}; {advice}")
+    def _epoch(self, lesson: Lesson, order: Array) -> Array:
+        arguments = (lesson.network, self.optimizer, lesson.x, lesson.y, order, self.batch_size)
+        if hooks := [hook for hook in lesson.hooks if hook.acts_on_steps]:
+            return reference_epoch(*arguments, hooks)
+        return self.run_epoch(*arguments)
+
+
+def _check(lesson: Lesson, loss: float, when: str) -> None:
+    if not loss < DIVERGED:  # written so that NaN counts too
+        advice = f"try a lower learning rate than {lesson.optimizer.lr:g}"
+        for hook in lesson.hooks:
+            if strength := getattr(hook, "strength", None):
+                advice += f", or a lower strength than {strength:g} for {type(hook).__name__}"
+        raise DivergenceError(f"the loss diverged to {loss:.3g} {when}; {advice}")

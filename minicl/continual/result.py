@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from minicl.continual.metrics import average_accuracy, average_forgetting, learning_accuracy
+from minicl.continual import metrics
 from minicl.plotting import accuracy_heat_map, new_figure, save_or_show
 
 if TYPE_CHECKING:
@@ -23,13 +23,38 @@ class Result:
     accuracy: list[list[float]] = field(default_factory=list)
     train_seconds: float = 0.0  # batching and steps; not loading, rotating or evaluating
     joint_accuracy: float | None = None  # JA, which takes a run of its own: see `train_jointly`
+    setting: str = "domain"  # or "task" or "class": see `setting_of`
 
     @property
     def metrics(self) -> dict[str, float]:
         """AA, AF and LA over the tasks learned so far, and JA if it was measured."""
-        R = [row[: len(self.accuracy)] for row in self.accuracy]
-        found = {"AA": average_accuracy(R), "AF": average_forgetting(R), "LA": learning_accuracy(R)}
+        R = self._learned()
+        found = {
+            "AA": metrics.average_accuracy(R),
+            "AF": metrics.average_forgetting(R),
+            "LA": metrics.learning_accuracy(R),
+        }
         return found if self.joint_accuracy is None else found | {"JA": self.joint_accuracy}
+
+    @property
+    def all_metrics(self) -> dict[str, float]:
+        """Those, and backward and forward transfer, and the other definitions of forgetting."""
+        R = self._learned()
+        return self.metrics | {
+            "BWT": metrics.backward_transfer(R),
+            "FWT": metrics.forward_transfer(R, self.initial_accuracy),
+            "peak_forgetting": metrics.peak_forgetting(R),
+            "avalanche_forgetting": metrics.avalanche_forgetting(R),
+            "chaudhry_forgetting": metrics.chaudhry_forgetting(R),
+        }
+
+    def _learned(self) -> list[list[float]]:
+        return [row[: len(self.accuracy)] for row in self.accuracy]
+
+    @property
+    def summary(self) -> str:
+        parts = [f"{name} {100 * value:.1f}%" for name, value in self.metrics.items()]
+        return "   ".join([*parts, f"({self.setting}-incremental)"])
 
     def __str__(self) -> str:
         labels = ["tested on", "untrained", *(f"after {name}" for name in self.tasks)]
@@ -39,11 +64,11 @@ class Result:
             label.ljust(left) + "".join(text.rjust(cell) for text in row)
             for label, row in zip(labels, [self.tasks, *rows], strict=False)
         ]
-        summary = "   ".join(f"{name} {100 * value:.1f}%" for name, value in self.metrics.items())
-        return "\n".join([*lines, summary])
+        return "\n".join([*lines, self.summary])
 
     def plot(self, path: str | Path | None = None) -> Figure:
         """Draw the accuracy matrix: on the screen, or into the file `path`."""
         figure, (axes,) = new_figure(on_screen=path is None)
-        accuracy_heat_map(axes, self.accuracy, self.tasks, "Test accuracy (%)")
+        title = f"Test accuracy (%), {self.setting}-incremental"
+        accuracy_heat_map(axes, self.accuracy, self.tasks, title)
         return save_or_show(figure, path)

@@ -5,17 +5,20 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import accumulate
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from minicl.backend import Array
 from minicl.data import Dataset, permute, rotate
-from minicl.errors import require, require_count
+from minicl.errors import require, require_choice, require_count
 from minicl.seeding import random_stream
 
 PAPER_ANGLES = (0, 22.5, 45, 67.5, 90)
+SETTINGS = ("domain", "task", "class")
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,56 @@ def rotated(dataset: Dataset, angles: Sequence[float] = PAPER_ANGLES) -> list[Ta
         "use the permuted scenario",
     )
     return [Task(f"{angle:g}°", dataset, partial(rotate, degrees=angle)) for angle in angles]
+
+
+def split(dataset: Dataset, tasks: int = 5, setting: str = "class") -> list[Task]:
+    """Deals out the classes in order: MNIST becomes 0/1, 2/3, and so on.
+
+    In the class setting they keep their labels. Otherwise each task numbers its own from 0, for a
+    head of its own (task) or for one that all share (domain).
+    """
+    require_choice("the setting", setting, SETTINGS)
+    require_count("tasks", tasks)
+    fewest = 1 if setting == "class" else 2  # a task with one class leaves nothing to decide
+    require(
+        dataset.classes >= fewest * tasks,
+        f"{dataset.name} has {dataset.classes} classes, too few for {tasks} tasks of at least "
+        f"{fewest} each in the {setting} setting; use fewer tasks",
+    )
+    require(
+        setting != "domain" or dataset.classes % tasks == 0,
+        f"in the domain setting tasks share their outputs, so {dataset.classes} classes must "
+        f"divide evenly among the {tasks} tasks; change the tasks or the setting",
+    )
+    groups = np.array_split(np.arange(dataset.classes), tasks)
+    return [_some_classes(dataset, int(g[0]), int(g[-1]), setting == "class") for g in groups]
+
+
+def _some_classes(dataset: Dataset, first: int, last: int, keep_labels: bool) -> Task:
+    names = (dataset.class_names or [*map(str, range(dataset.classes))])[first : last + 1]
+    name = "/".join(names) if len(names) < 3 else f"{names[0]} to {names[-1]}"
+    arrays: dict[str, Any] = {}
+    for part in ("train", "test"):
+        x, y = getattr(dataset, f"x_{part}"), getattr(dataset, f"y_{part}")
+        rows = (first <= y) & (y <= last)
+        require(
+            rows.any(), f"the {part} set has no example of {name}; use more data or fewer tasks"
+        )
+        arrays |= {f"x_{part}": x[rows], f"y_{part}": y[rows] - (0 if keep_labels else first)}
+    if not keep_labels:
+        arrays |= {"classes": len(names), "class_names": tuple(names)}
+    return Task(name, replace(dataset, **arrays))
+
+
+def with_new_classes(tasks: Sequence[Task]) -> list[Task]:
+    """The class setting for rotated or permuted tasks: a 7 is another class in each of them."""
+    firsts, relabelled = [0, *accumulate(task.classes for task in tasks)], []
+    for task, first in zip(tasks, firsts, strict=False):
+        old = task.dataset
+        y_train, y_test = (y.astype(np.int64) + first for y in (old.y_train, old.y_test))
+        new = replace(old, y_train=y_train, y_test=y_test, classes=firsts[-1], class_names=None)
+        relabelled.append(replace(task, dataset=new))
+    return relabelled
 
 
 def mixed_rotations(dataset: Dataset, angles: Sequence[float] = PAPER_ANGLES) -> Task:

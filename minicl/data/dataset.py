@@ -94,6 +94,30 @@ class Dataset:
         x, y = self.x_train, self.y_train
         return replace(self, x_train=x[kept], y_train=y[kept], x_test=x[held], y_test=y[held])
 
+    def padded(self, pixels: int) -> Dataset:
+        """With a border of zeros around each image."""
+        if pixels == 0:
+            return self
+        require(len(self.shape) > 1, f"padding needs images, which {self.name} does not hold")
+        require_count("the padding", pixels, most=max(self.shape[:2]))
+        border = [(0, 0), (pixels, pixels), (pixels, pixels), (0, 0)][: self.x_train.ndim]
+        return replace(
+            self, x_train=np.pad(self.x_train, border), x_test=np.pad(self.x_test, border)
+        )
+
+    def standardised(self) -> Dataset:
+        """So that each channel, or each column of a table, has mean 0 and SD 1 in training."""
+        x, scale = self.x_train, 255 if self.x_train.dtype == np.uint8 else 1
+        columns = x.reshape(-1, 1 if x.ndim == 3 else x.shape[-1])
+        mean = columns.mean(axis=0, dtype=np.float64)
+        pieces = np.array_split(columns, columns.size // 10**6 + 1)  # to save memory
+        sd = np.sqrt(sum(((piece - mean) ** 2).sum(axis=0) for piece in pieces) / len(columns))
+        sd = np.where(sd > 0, sd, scale)
+        if x.ndim == 2:  # at once, since a scenario may move the columns
+            x_train, x_test = (((v - mean) / sd).astype(np.float32) for v in (x, self.x_test))
+            return replace(self, x_train=x_train, x_test=x_test, mean=None, std=None)
+        return replace(self, mean=tuple((mean / scale).tolist()), std=tuple((sd / scale).tolist()))
+
     def __repr__(self) -> str:
         return (
             f"Dataset({self.name!r}: {len(self.x_train):,} training and {len(self.x_test):,} test "

@@ -8,11 +8,13 @@ from minicl.experiments.presets import PRESETS
 from minicl.experiments.record import Run
 from minicl.experiments.running import Resources
 from minicl.experiments.script import plain_errors
+from minicl.experiments.studies import STUDIES
 from minicl.experiments.sweep import Sweep
 from minicl.experiments.tables import markdown_table
 
 __all__ = [
     "PRESETS",
+    "STUDIES",
     "Config",
     "Resources",
     "ResultFolder",

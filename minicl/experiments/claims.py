@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minicl.continual import forgetting
-from minicl.experiments.config import LIMITS, Config, differing
+from minicl.experiments.checks import LIMITS
+from minicl.experiments.config import Config, differing
 from minicl.experiments.intervals import BentLine, Estimate, mean_of
 from minicl.experiments.paper import FITS
 from minicl.experiments.record import Run

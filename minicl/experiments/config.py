@@ -8,29 +8,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from minicl.continual import Hook, Task, permuted, rotated
+from minicl.continual import Hook, LearningCurves, Task, permuted, rotated, split, with_new_classes
 from minicl.data import Dataset
-from minicl.errors import require, require_choice, require_count
+from minicl.errors import require
+from minicl.experiments.checks import check_combinations, check_values
 from minicl.experiments.output import as_typed
 from minicl.growth import BetweenTasks, Grower, LipschitzTrigger, Trigger
-from minicl.growth.grower import check_depths
-from minicl.nn import SGD, Adam, Model, Optimizer, RowMasks, mlp, residual_mlp, resnet
-from minicl.nn.activations import ACTIVATIONS
-from minicl.nn.resnets import blocks_for_depth, depth_for_blocks
+from minicl.nn import SGD, Adam, Model, Optimizer, mlp, residual_mlp, resnet
+from minicl.nn.resnets import depth_for_blocks
+from minicl.plugins import is_plugin, layer_maker
+from minicl.strategies.catalog import make_strategies, parse_options, strategy_names
 
-CHOICES = {
-    "scenario": ("rotated", "permuted"),
-    "setting": ("domain",),
-    "network": ("mlp", "dense", "conv"),
-    "grow": ("between-tasks", "trigger"),
-    "heads": ("shared", "per-task"),
-    "input_layers": ("shared", "per-task"),
-    "activation": tuple(ACTIVATIONS),
-    "optimizer": ("sgd", "adam"),
-    "strategy": ("naive",),
-}
 DEFAULT_RATES = {"sgd": 0.01, "adam": 0.001}
-LIMITS = {"tasks": 1000, "depth": 1000, "width": 2**24, "epochs": 10**6, "batch_size": 2**24}
 GRID = ("width", "depth", "alpha", "seed")  # what a sweep varies
 DEGREES_PER_TASK = 22.5
 MOST_RUNS = 20_000
@@ -43,6 +32,9 @@ class Config:
     setting: str = "domain"
     tasks: int = 5
     train_size: int | None = None  # per task; None for all
+    validation: float = 0.0  # if above 0, test on this share of the training set instead
+    pad: int = 0  # pixels around each image
+    standardise: bool = False
 
     network: str = "mlp"  # or a residual network, of dense or convolutional blocks
     width: int = 32  # with convolutions, of the first of three stages; the others double it
@@ -66,48 +58,45 @@ class Config:
     weight_decay: float = 0.0
     epochs: int = 5
     batch_size: int = 32
-    strategy: str = "naive"
+    keep_optimizer: bool = False  # its state, from task to task
     seed: int = 0
 
+    strategy: str = "naive"  # or such as "ewc+replay"
+    strength: float | None = None  # None for the strategy's default
+    buffer_size: int | None = None
+    options: tuple[str, ...] = ()  # any others, such as "si.damping=0.001"
+
+    eval_every: int | None = None  # steps between tests, for learning curves
     movement: bool = False  # also record how far each task moves the weights
     joint: bool = field(default=False, compare=False)  # measuring JA too changes no other result
 
     def __post_init__(self) -> None:
-        for name, choices in CHOICES.items():
-            require_choice(name, getattr(self, name), choices)
-        for name, most in LIMITS.items():
-            require_count(name, getattr(self, name), most=most)
-        require_count("seed", self.seed, least=0)
-        RowMasks(self.alpha).nominal_rows(self.width)
-        require(
-            self.optimizer == "sgd" or not self.momentum, "momentum is for SGD; Adam has its own"
+        self._set("blocks", tuple(self.blocks))  # JSON and argparse give lists
+        self._set("options", tuple(sorted(self.options)))
+        self._set("strategy", "+".join(strategy_names(self.strategy)))
+        self._set(
+            "activation", self.activation if is_plugin(self.activation) else self.activation.lower()
         )
-        if self.lr is None:
-            object.__setattr__(self, "lr", DEFAULT_RATES[self.optimizer])
-        object.__setattr__(self, "blocks", tuple(self.blocks))  # JSON and argparse give a list
-        self._check_network()
-        self.make_optimizer(), self.make_hooks()  # which check their own settings
+        check_values(self)
+        check_combinations(self)
+        self._set("lr", DEFAULT_RATES[self.optimizer] if self.lr is None else self.lr)
+        self._set("heads", "per-task" if self.setting == "task" else self.heads)
+        self.make_optimizer(), self._make_grower()  # which check their own settings
 
-    def _check_network(self) -> None:
-        if self.network == "mlp":
-            self._refuse(["blocks", "grow"], "needs a residual network: choose dense or conv")
-        else:
-            self._refuse(["alpha"], "is for mlp: a skip connection would carry on the masked units")
-            self._refuse(["depth"], "is for mlp: a residual network's depth is given in blocks")
-            self._refuse(["activation", "bias", "movement"], "is for mlp only")
-        if self.network == "conv":
-            self._refuse(["input_layers"], "is for mlp and dense networks")
-            blocks_for_depth(depth_for_blocks(min(self.blocks, default=0), 3), 3)
-        if len(self.blocks) == 1:
-            self._refuse(["grow"], "needs several numbers of blocks to grow through, such as 2 4 8")
-        if self.grow != "trigger":
-            self._refuse(["tolerance", "window", "reserve"], "is for growing by the trigger")
+    def _set(self, name: str, value: object) -> None:
+        object.__setattr__(self, name, value)
 
-    def _refuse(self, names: Iterable[str], reason: str) -> None:
-        for name in names:
-            require(
-                getattr(self, name) == getattr(Config, name), f"{self.describe([name])} {reason}"
-            )
+    @property
+    def plugins(self) -> list[str]:
+        """The classes of your own that it names. They are loaded only to train."""
+        return [
+            name for name in [*strategy_names(self.strategy), self.activation] if is_plugin(name)
+        ]
+
+    @property
+    def needs_task(self) -> bool:
+        """Whether its model has to be told each example's task."""
+        return self.alpha < 1 or "per-task" in (self.heads, self.input_layers)
 
     @property
     def widths(self) -> list[int]:
@@ -115,10 +104,17 @@ class Config:
         return [self.width * k for k in ((1, 2, 4) if self.network == "conv" else (1,))]
 
     def make_tasks(self, dataset: Dataset) -> list[Task]:
+        dataset = dataset.padded(self.pad).validation(self.validation)
+        dataset = dataset.standardised() if self.standardise else dataset
+        if self.scenario == "split":
+            tasks = split(dataset, self.tasks, self.setting)
+            return [replace(task, dataset=task.dataset.subset(self.train_size)) for task in tasks]
         dataset = dataset.subset(self.train_size)
         if self.scenario == "permuted":
-            return permuted(dataset, self.tasks, self.seed)
-        return rotated(dataset, [DEGREES_PER_TASK * t for t in range(self.tasks)])
+            tasks = permuted(dataset, self.tasks, self.seed)
+        else:
+            tasks = rotated(dataset, [DEGREES_PER_TASK * t for t in range(self.tasks)])
+        return with_new_classes(tasks) if self.setting == "class" else tasks
 
     def make_model(self, tasks: Sequence[Task], blocks: int | None = None) -> Model:
         """Untrained; a residual network has the first of its depths, unless given `blocks`."""
@@ -137,7 +133,9 @@ class Config:
             self.depth,
             last,
             self.seed,
-            activation=self.activation,
+            activation=layer_maker(self.activation)
+            if is_plugin(self.activation)
+            else self.activation,
             bias=self.bias,
             alpha=self.alpha,
             exact_masks=self.exact_masks,
@@ -149,8 +147,14 @@ class Config:
             return Adam(self.lr, weight_decay=self.weight_decay)
         return SGD(self.lr, self.momentum, self.weight_decay)
 
-    def make_hooks(self) -> list[Hook]:
-        check_depths(self.blocks)
+    def make_hooks(self, tasks: Sequence[Task]) -> list[Hook]:
+        options = parse_options(self.options)
+        for name in ("strength", "buffer_size"):
+            options |= {} if getattr(self, name) is None else {name: getattr(self, name)}
+        curves = [] if self.eval_every is None else [LearningCurves(tasks, self.eval_every)]
+        return [*self._make_grower(), *make_strategies(self.strategy, options), *curves]
+
+    def _make_grower(self) -> list[Hook]:
         if len(self.blocks) == 1:
             return []
         trigger: Trigger = BetweenTasks()
@@ -168,10 +172,7 @@ class Config:
         seeds: Sequence[int] = (),
     ) -> list[Config]:
         """This configuration with every combination of the given values, each once."""
-        count = math.prod(len(values) or 1 for values in (widths, depths, alphas, seeds))
-        require(
-            count <= MOST_RUNS, f"that is {count:,} runs; the limit for one sweep is {MOST_RUNS:,}"
-        )
+        limit_runs(math.prod(len(values) or 1 for values in (widths, depths, alphas, seeds)))
         combinations = itertools.product(
             depths or [self.depth],
             alphas or [self.alpha],
@@ -188,14 +189,25 @@ class Config:
         return {k: v for k, v in asdict(self).items() if k not in (*GRID, "joint")}
 
     def describe(self, names: Iterable[str]) -> str:
-        """Such as "depth 2, alpha 0.1"."""
-        return ", ".join(f"{name} {as_typed(getattr(self, name))}" for name in names)
+        """Such as "depth 2, alpha 0.1". A setting that is not set is left out."""
+        values = {name: as_typed(getattr(self, name)) for name in names}
+        return ", ".join(
+            f"{name} {value}" for name, value in values.items() if value not in ("", None)
+        )
 
     def __str__(self) -> str:
-        return self.describe(GRID)
+        return self.describe(
+            [*GRID] if self.strategy == "naive" else ["strategy", "strength", *GRID]
+        )
+
+
+def limit_runs(count: int) -> None:
+    require(count <= MOST_RUNS, f"that is {count:,} runs; the limit for one sweep is {MOST_RUNS:,}")
 
 
 def differing(configs: Sequence[Config]) -> list[str]:
     """The names of the settings that vary among `configs`, other than the seed."""
     names = [*configs[0].protocol(), "depth", "alpha", "width"]
+    if all((config.heads == "per-task") == (config.setting == "task") for config in configs):
+        names.remove("heads")  # the setting says it all
     return [name for name in names if len({getattr(config, name) for config in configs}) > 1]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from minicl.data import Dataset
 from minicl.experiments.config import Config
 from minicl.experiments.record import Run
+from minicl.plugins import plugin_digest
 
 
 def conflicts(
@@ -19,6 +20,7 @@ def conflicts(
     """
     digests = {dataset.name: dataset.digest for dataset in datasets}
     protocols = [dict(items) for items in {tuple(c.protocol().items()): 0 for c in configs}]
+    plugins = {name: plugin_digest(name) for name in {p for c in configs for p in c.plugins}}
     for run in runs:
         name, stored = run.config.dataset, run.config.protocol()
         rivals = [protocol for protocol in protocols if protocol["dataset"] == name] or protocols
@@ -33,6 +35,9 @@ def conflicts(
         found = min(differences, key=len)
         if run.data_digest and name in digests and digests[name] != run.data_digest:
             found.append(f"other contents of {name}")
+        for plugin, digest in run.environment.get("plugins", {}).items():
+            if plugins.get(plugin, digest) != digest:
+                found.append(f"an earlier version of {plugin}")
         if found:
             return found
     return []

@@ -57,8 +57,9 @@ def _training_seconds(
     if config.depth > 1:
         middle = max(trial(square, 2) - trial(square, 1), 0) * (rows / square) ** 2
         step += (config.depth - 1) * middle
-    examples = config.tasks * config.epochs * (config.train_size or len(dataset.x_train))
-    return step * examples / config.batch_size
+    each = len(dataset.x_train) / (config.tasks if config.scenario == "split" else 1)
+    steps = config.tasks * config.epochs * (config.train_size or each) / config.batch_size
+    return step * steps * math.sqrt(config.batch_size / 32)  # larger batches are more efficient
 
 
 def estimate_seconds(
@@ -67,13 +68,15 @@ def estimate_seconds(
     xp: ModuleType,
     reference: bool = False,
 ) -> float:
-    """For one job at a time, at the paper's batch size."""
+    """For one job at a time."""
     total = 0.0
     for config in configs:
         dataset = datasets[config.dataset]
-        total += _training_seconds(config, dataset, xp, reference, config.alpha * config.width)
+        slow = reference or config.strategy != "naive" or config.network != "mlp"
+        once = _training_seconds(config, dataset, xp, slow, config.alpha * config.width)
+        total += once * {"naive": 1, "joint": (config.tasks + 1) / 2}.get(config.strategy, 2)
         if config.joint:  # with masks or per-task layers, that is a dense run on the reference path
-            routed = config.alpha < 1 or "per-task" in (config.heads, config.input_layers)
+            routed = config.needs_task
             total += _training_seconds(config, dataset, xp, reference or routed, config.width)
     return total
 

@@ -71,6 +71,7 @@ class ResultFolder(Folder[Run]):
         return str(config.protocol()), config.depth, -config.alpha, config.width, config.seed
 
     def _csv_row(self, run: Run) -> dict[str, Any]:
-        metrics = {name: run.result.metrics.get(name) for name in METRICS}
-        timing = {"backend": run.result.backend, "train_seconds": run.result.train_seconds}
-        return asdict(run.config) | metrics | timing
+        metrics = dict.fromkeys(METRICS) | run.result.all_metrics
+        costs = {"backend": run.result.backend, "train_seconds": run.result.train_seconds}
+        costs["memory_bytes"] = run.memory_bytes or None
+        return asdict(run.config) | {"effective_setting": run.result.setting} | metrics | costs

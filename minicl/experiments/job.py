@@ -1,8 +1,8 @@
 """Carrying out one run, in stages, with a checkpoint between them.
 
-The stages are the tasks and then, if JA is wanted, joint training. Each task starts with a fresh
-optimiser and its own random stream, so the weights, the accuracies so far and the hooks' state are
-all that a checkpoint needs for the rest of the run to come out bit for bit the same.
+The stages are the tasks and then, if JA is wanted, joint training. Each task has random streams of
+its own. So the weights, the accuracies so far and the state of the hooks (and of the optimiser, if
+it is kept) are all that the rest of the run needs to come out bit for bit the same.
 """
 
 import sys
@@ -22,9 +22,9 @@ from minicl.experiments.config import Config
 from minicl.experiments.memory import check_memory
 from minicl.experiments.record import Run, environment
 from minicl.fast import fastest_epoch
-from minicl.growth import Grower
 from minicl.nn import Model, load_notes, load_parameters, load_state, save_model
 from minicl.nn.saving import check_saved
+from minicl.plugins import plugin_digest
 from minicl.theory import relative_movement
 
 
@@ -50,26 +50,26 @@ class Job:
             config.seed,
             run_epoch,
             self.progress,
+            config.keep_optimizer,
         )
         if self.earlier is None:
-            hooks = config.make_hooks()
-            model, run = self._start(dataset, tasks, hooks, xp, checkpoint)
+            hooks = config.make_hooks(tasks)
+            model, run = self._start(dataset, tasks, hooks, trainer, xp, checkpoint)
             if self.progress and (done := len(run.result.accuracy)):
                 print(f"Continuing from the checkpoint after task {done}", file=sys.stderr)
             for t in range(len(run.result.accuracy), len(tasks)):
                 before = model.copy() if config.movement else None
                 trainer.learn_next(model, tasks, run.result, hooks)
-                run.growths = [
-                    g for hook in hooks if isinstance(hook, Grower) for g in hook.growths
-                ]
+                run.read(model, hooks)
                 if before is not None:
                     run.movement.append(relative_movement(before, model, t))
                 if t + 1 < len(tasks) or config.joint:
-                    state = {"hooks": [hook.state() for hook in hooks]}
+                    state: dict[str, Any] = {"hooks": [hook.state() for hook in hooks]}
+                    state["optimizer"] = trainer.optimizer.state if config.keep_optimizer else {}
                     save_model(model, checkpoint, run.to_json(), state)
                     if one_stage:
                         return None
-            del model  # to make room for the next
+            del model, hooks  # to make room for the next
         else:
             run = replace(self.earlier, config=config, result=replace(self.earlier.result))
         if config.joint:
@@ -82,14 +82,17 @@ class Job:
         dataset: Dataset,
         tasks: list[Task],
         hooks: list[Hook],
+        trainer: Trainer,
         xp: ModuleType,
         checkpoint: Path,
     ) -> tuple[Model, Run]:
         model = self.config.make_model(tasks).to(xp)
         here = environment(xp) | {"reference": self.reference}
+        here |= {"plugins": {name: plugin_digest(name) for name in self.config.plugins}}
         if state := usable_state(checkpoint, xp):
             for hook, saved in zip(hooks, state["hooks"], strict=True):
                 hook.restore(model, saved)
+            trainer.optimizer.state = state["optimizer"]
             run = Run.from_json(load_parameters(model, checkpoint))
             return model, replace(run, config=self.config, environment=here)
         return model, Run(self.config, untrained_result(model, tasks), here, dataset.digest)

@@ -33,23 +33,27 @@ def parameter_count(config: Config, dataset: Dataset) -> int:
     if config.network != "mlp":
         return _residual_sizes(config, dataset)[0]
     inputs = math.prod(dataset.shape) * (config.tasks if config.input_layers == "per-task" else 1)
-    outputs = dataset.classes * (config.tasks if config.heads == "per-task" else 1)
+    own_outputs = config.heads == "per-task" or config.setting == "class"
+    outputs = dataset.classes * (config.tasks if own_outputs and config.scenario != "split" else 1)
     return config.width * (inputs + (config.depth - 1) * config.width + outputs + config.depth)
 
 
 def peak_bytes(config: Config, dataset: Dataset) -> int:
     """An estimate of a run's peak memory, from the float32 arrays that it holds at once."""
     weights = parameter_count(config, dataset)
-    active = 1.0 if config.joint else config.alpha
+    naive = config.strategy == "naive"
+    active = config.alpha if naive and not config.joint else 1.0
     # Arrays the size of the trained weights: gradients, optimiser state and temporaries.
     extras = 7 if config.optimizer == "adam" else 4 if config.momentum else 2
-    extras += (config.alpha < 1) + (config.weight_decay > 0)
+    extras += (config.alpha < 1) + (config.weight_decay > 0) + (0 if naive else 8)  # as SI has
     examples = config.train_size or len(dataset.x_train)
     batch = min(config.batch_size, examples)
     activations = max(2 * CHUNK, (2 * config.depth + 2) * batch) * config.width
     if config.network != "mlp":
         activations = max(CHUNK // 4, batch) * _residual_sizes(config, dataset)[1]
-    examples = examples * (1 + config.joint * config.tasks) + len(dataset.x_test)
+    everything = examples * (1 if config.scenario == "split" else config.tasks)
+    examples += everything * max(config.joint, 2 * (config.strategy == "joint"))
+    examples += 2 * min(config.buffer_size or 0, everything) + len(dataset.x_test)
     data = 1.25 * examples * math.prod(dataset.shape)  # as floats, and as rotated bytes
     return int(4 * (weights + active * (extras * weights + activations) + data))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -14,18 +15,18 @@ from minicl.experiments.config import Config, differing
 from minicl.experiments.paper import FITS, paper_row
 from minicl.experiments.record import Run
 from minicl.experiments.tables import percents, pool_seeds
-from minicl.plotting import accuracy_heat_map, new_figure, save_or_show, width_axis
+from minicl.plotting import new_figure, save_or_show, width_axis
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 T = TypeVar("T")
-MOST_MATRICES = 6
 
 
 def label(config: Config, names: Sequence[str]) -> str:
     """A $ is escaped, or Matplotlib would read a formula."""
-    return config.describe(names).replace("$", r"\$")
+    short = re.sub(r"[^ +]*\.py:", "", config.describe(names))  # of FILE.py:CLASS, the class
+    return short.replace("$", r"\$")
 
 
 def width_curves(runs: Sequence[Run]) -> dict[str, dict[Config, list[Run]]]:
@@ -46,7 +47,9 @@ def _panels(runs: Sequence[Run], path: Path, ylabel: str) -> Iterator[tuple[Axes
         shown = [run for run in runs if run.config.dataset == dataset]
         yield axes, shown
         axes.set_ylabel(ylabel)
-        axes.set_title(f"{dataset}, {shown[0].config.scenario}", parse_math=False)
+        settings = " and ".join(dict.fromkeys(run.result.setting for run in shown))
+        title = f"{dataset}, {shown[0].config.scenario}, {settings}-incremental"
+        axes.set_title(title, parse_math=False)
         axes.grid(True, alpha=0.3)
         _legend_beside(axes)
     save_or_show(figure, path)
@@ -61,7 +64,7 @@ def _legend_beside(axes: Axes) -> None:
     )
 
 
-def _with_error_bars(
+def with_error_bars(
     axes: Axes, x: Sequence[float], samples: Sequence[Sequence[float]], i: int, name: str
 ) -> None:
     """Means over seeds, with one SD either way wherever there are several."""
@@ -87,10 +90,10 @@ def _papers_curve(axes: Axes, configs: Sequence[Config], along: str, i: int, sca
 
 
 def _few_widths(runs: Sequence[Run]) -> list[int]:
-    return _spread(sorted({run.config.width for run in runs}), 4)
+    return spread(sorted({run.config.width for run in runs}), 4)
 
 
-def _spread(items: list[T], most: int) -> list[T]:
+def spread(items: list[T], most: int) -> list[T]:
     """At most `most` of the items, evenly spaced from the first to the last."""
     return [items[round(i)] for i in np.linspace(0, len(items) - 1, min(len(items), most))]
 
@@ -99,7 +102,7 @@ def plot_forgetting(runs: Sequence[Run], path: Path, scaled: bool = False) -> No
     """AF against width. The paper's curves are dashed."""
     for axes, shown in _panels(runs, path, "Average forgetting (%)"):
         for i, (name, curve) in enumerate(width_curves(shown).items()):
-            _with_error_bars(
+            with_error_bars(
                 axes, [c.width for c in curve], [percents(g, "AF") for g in curve.values()], i, name
             )
             _papers_curve(axes, list(curve), "width", i, scaled)
@@ -112,7 +115,7 @@ def plot_depth(runs: Sequence[Run], path: Path) -> None:
             curve = pool_seeds(
                 sorted((r for r in shown if r.config.width == width), key=lambda r: r.config.depth)
             )
-            _with_error_bars(
+            with_error_bars(
                 axes,
                 [c.depth for c in curve],
                 [percents(g, "AF") for g in curve.values()],
@@ -131,7 +134,7 @@ def plot_task_index(runs: Sequence[Run], path: Path) -> None:
         tasks = range(1, shown[0].config.tasks + 1)
         for i, width in enumerate(_few_widths(shown)):
             lost = [forgetting(run.result.accuracy) for run in shown if run.config.width == width]
-            _with_error_bars(axes, tasks, (100 * np.transpose(lost)).tolist(), i, f"width {width}")
+            with_error_bars(axes, tasks, (100 * np.transpose(lost)).tolist(), i, f"width {width}")
         axes.set(xlabel="Task index", xticks=tasks)
 
 
@@ -141,7 +144,7 @@ def plot_movement(runs: Sequence[Run], path: Path) -> None:
         (curve,) = width_curves(shown).values()
         widths = np.array([config.width for config in curve])
         samples = [[run.movement[1]["hidden1"] for run in group] for group in curve.values()]
-        _with_error_bars(axes, widths.tolist(), samples, 0, "")
+        with_error_bars(axes, widths.tolist(), samples, 0, "")
         if fit := movement_fit(shown):
             axes.plot(
                 widths, fit.gamma * widths**-fit.beta, ":C0", label=f"our fit, β = {fit.beta:.3f}"
@@ -151,19 +154,3 @@ def plot_movement(runs: Sequence[Run], path: Path) -> None:
             axes.plot(widths, slope, "--C1", label=f"paper's slope, β = {paper[1]}")
         width_axis(axes, widths.tolist())
         axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
-
-
-def plot_accuracy_matrices(runs: Sequence[Run], path: Path) -> None:
-    """The accuracy matrix, averaged over seeds, of a few configurations from first to last."""
-    groups = pool_seeds(runs)
-    configs = list(groups)
-    picks = _spread(configs, MOST_MATRICES)
-    figure, panels = new_figure(len(picks), size=(4.2, 4.0))
-    for axes, config in zip(panels, picks, strict=True):
-        group = groups[config]
-        mean = np.mean([run.result.accuracy for run in group], axis=0)
-        title = label(config, differing(configs) or ["width"])
-        accuracy_heat_map(axes, mean, group[0].result.tasks, title)
-        axes.title.set_fontsize("medium")
-    figure.suptitle("Test accuracy (%)")
-    save_or_show(figure, path)

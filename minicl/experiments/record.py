@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import platform
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from importlib.metadata import version
 from types import ModuleType
@@ -11,10 +12,14 @@ from typing import Any
 import numpy as np
 
 import minicl
-from minicl.continual import Result
+from minicl.continual import Hook, LearningCurves, Result
 from minicl.experiments.config import Config
-from minicl.growth import Growth
+from minicl.growth import Grower, Growth
 from minicl.machine import blas_name, blas_threads, device_name
+from minicl.nn import Model
+from minicl.strategies.base import Strategy, size_in_bytes
+
+EXTRAS = ("data_digest", "movement", "growths", "memory_bytes", "curves")
 
 
 @dataclass
@@ -25,18 +30,25 @@ class Run:
     data_digest: str | None = None
     movement: list[dict[str, float]] = field(default_factory=list)  # per task, by layer
     growths: list[Growth] = field(default_factory=list)
+    memory_bytes: int = 0  # of the parameters, and of all that its strategies store
+    curves: dict[str, Any] | None = None  # the "steps", "accuracy" and "ends" of `LearningCurves`
+
+    def read(self, model: Model, hooks: Sequence[Hook]) -> None:
+        """Take down what the hooks have measured so far."""
+        self.memory_bytes = size_in_bytes(model.arrays())
+        for hook in hooks:
+            if isinstance(hook, Strategy):
+                self.memory_bytes += hook.stored_bytes()
+            elif isinstance(hook, Grower):
+                self.growths = hook.growths
+            elif isinstance(hook, LearningCurves):
+                self.curves = {"steps": hook.steps, "accuracy": hook.accuracy, "ends": hook.ends}
 
     def to_json(self) -> dict[str, Any]:
-        measured = asdict(self.result)
+        measured = asdict(self.result) | {"metrics": self.result.all_metrics}
         del measured["joint_accuracy"]  # it is among the metrics
-        measured |= {"metrics": self.result.metrics, "movement": self.movement}
-        measured["growths"] = self.growths
-        return {
-            "config": asdict(self.config),
-            **measured,
-            "data_digest": self.data_digest,
-            **self.environment,
-        }
+        measured |= {name: getattr(self, name) for name in EXTRAS}
+        return {"config": asdict(self.config), **measured, **self.environment}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Run:
@@ -44,8 +56,9 @@ class Run:
         config, joint_accuracy = Config(**rest.pop("config")), rest.pop("metrics").get("JA")
         names = ("tasks", "backend", "initial_accuracy", "accuracy", "train_seconds")
         result = Result(**{name: rest.pop(name) for name in names}, joint_accuracy=joint_accuracy)
-        digest, movement = rest.pop("data_digest", None), rest.pop("movement", [])
-        return cls(config, result, rest, digest, movement, rest.pop("growths", []))
+        result.setting = rest.pop("setting", "task" if config.needs_task else config.setting)
+        extras = {name: rest.pop(name) for name in EXTRAS if name in rest}
+        return cls(config, result, rest, **extras)
 
 
 def environment(xp: ModuleType) -> dict[str, Any]:

@@ -6,14 +6,26 @@ from pathlib import Path
 from minicl.errors import require
 from minicl.experiments.claims import Verdict
 from minicl.experiments.config import Config, differing
+from minicl.experiments.overview import (
+    plot_accuracy_matrices,
+    plot_learning_curves,
+    plot_strategies,
+)
 from minicl.experiments.paper import METRICS
-from minicl.experiments.plots import plot_accuracy_matrices, plot_forgetting
-from minicl.experiments.presets import PRESETS, row_of
+from minicl.experiments.plots import plot_forgetting
+from minicl.experiments.presets import PRESETS, Plot, row_of
 from minicl.experiments.record import Run
+from minicl.experiments.studies import STUDIES
 from minicl.experiments.tables import escape, markdown_table, summary_table
 from minicl.files import write_text
 
-REPORT_FILES = ("report.md", "forgetting.png", "accuracy_matrix.png")
+REPORT_FILES = (
+    "report.md",
+    "forgetting.png",
+    "accuracy_matrix.png",
+    "strategies.png",
+    "learning_curves.png",
+)
 FEWER_EXAMPLES = "These runs use fewer examples than the paper's, so its figures are only a guide."
 READING_VERDICTS = (
     "In the evidence, AF and LA are in points and ± is a 95% confidence interval.\n"
@@ -30,20 +42,45 @@ def write_report(
     """Returns the text without its plots: all of it, or `only` one preset's section."""
     sections, shown = {}, set()
     for name, datasets in reproductions.items():
-        require(name in PRESETS, f"the preset {name} in {folder} needs a newer minicl")
-        datasets = PRESETS[name].in_order(datasets)
-        own = PRESETS[name].select(runs, datasets)
-        sections[name] = _preset_section(folder, name, datasets, own)
+        if name in STUDIES:
+            own = STUDIES[name].select(runs)
+            sections[name] = _study_section(folder, name, own)
+        else:
+            require(name in PRESETS, f"the preset {name} in {folder} needs a newer minicl")
+            datasets = PRESETS[name].in_order(datasets)
+            own = PRESETS[name].select(runs, datasets)
+            sections[name] = _preset_section(folder, name, datasets, own)
         shown |= {run.config for run in own}
     blocks = [block for section in sections.values() for block in section]
     if others := [run for run in runs if run.config not in shown]:
-        plot_forgetting(others, folder / "forgetting.png")
-        plot_accuracy_matrices(others, folder / "accuracy_matrix.png")
-        blocks += ["## Other runs"] if reproductions else []
-        blocks += [summary_table(others), "![](forgetting.png)", "![](accuracy_matrix.png)"]
+        blocks += ["## Other runs"] * bool(reproductions) + _sweep_section(folder, others)
     write_text(folder / "report.md", "\n\n".join(["# Results", *blocks]) + "\n")
     wanted = sections[only] if only else blocks
     return "\n\n".join(block for block in wanted if not block.startswith("!["))
+
+
+def _sweep_section(folder: Path, runs: Sequence[Run]) -> list[str]:
+    plots: dict[str, Plot] = {}
+    strategies = any(run.config.strategy != "naive" for run in runs)
+    if strategies:
+        plots["strategies.png"] = plot_strategies
+    if not strategies or len({run.config.width for run in runs}) > 1:
+        plots["forgetting.png"] = plot_forgetting
+    plots["accuracy_matrix.png"] = plot_accuracy_matrices
+    if all(run.curves for run in runs):
+        plots["learning_curves.png"] = plot_learning_curves
+    for file, plot in plots.items():
+        plot(runs, folder / file)
+    return [summary_table(runs), *(f"![]({file})" for file in plots)]
+
+
+def _study_section(folder: Path, name: str, runs: Sequence[Run]) -> list[str]:
+    study, blocks = STUDIES[name], [f"## {STUDIES[name].title}"]
+    if runs:
+        size = runs[0].config.train_size
+        data = escape(runs[0].config.dataset) + (f", {size:,} examples a task" if size else "")
+        blocks += [data, *study.analyse(runs, folder / f"{name}.png"), f"![]({name}.png)"]
+    return blocks
 
 
 def _preset_section(

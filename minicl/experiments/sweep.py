@@ -32,9 +32,11 @@ class Sweep:
         self.folder, self.resources = folder, resources or Resources()
         self.backend = self.resources.backend
         require(configs, "a sweep needs at least one configuration")
-        for name, config in {config.dataset: config for config in configs}.items():
-            require_choice("a configuration's dataset", name, self.datasets)
-            tasks = config.make_tasks(self.datasets[name])  # these refuse data that they cannot use
+        for config in dict.fromkeys(replace(c, width=1, alpha=1.0, seed=0) for c in configs):
+            require_choice("a configuration's dataset", config.dataset, self.datasets)
+            config.make_hooks([])  # which refuses options that its strategies do not have
+        for config in {(c.dataset, c.setting): c for c in configs}.values():
+            tasks = config.make_tasks(self.datasets[config.dataset])  # these refuse unfit data
             replace(config, width=1, alpha=1.0).make_model(tasks[:1])
 
         self.pending = folder.unfinished(configs, datasets, varying)
@@ -64,7 +66,7 @@ class Sweep:
             self.folder,
             given,
             label=lambda config: config.describe(self._names),
-            news=lambda run: f"AF {100 * run.result.metrics['AF']:.1f}%",
+            news=lambda run: run.result.summary,
         )
 
     def _size(self, job: Job) -> float:

@@ -62,7 +62,8 @@ def summary_table(
 
     rows = []
     for config, group in groups.items():
-        row: dict[str, object] = {name: as_typed(getattr(config, name)) for name in labels}
+        row: dict[str, object] = {name: _cell(getattr(config, name)) for name in labels}
+        row["setting"] = group[0].result.setting
         if len(groups) < len(runs):
             row["seeds"] = len(group)
         for metric in metrics:
@@ -74,12 +75,22 @@ def summary_table(
             row["movement"] = f"{np.mean([run.movement[1]['hidden1'] for run in group]):.3f}"
         if group[0].growths:
             row["grew after epoch"] = "; ".join(dict.fromkeys(in_words(r.growths) for r in group))
+        if any(run.config.strategy != "naive" for run in runs):
+            row["kB"] = f"{group[0].memory_bytes / 1000:,.0f}"
         row["seconds"] = f"{np.mean([run.result.train_seconds for run in group]):.1f}"
         rows.append(row)
 
     notes = "Percent" + (", mean ± SD over seeds" if len(groups) < len(runs) else "")
     notes += ". AA average accuracy, AF average forgetting, LA learning accuracy"
     notes += ", JA joint accuracy." if "JA" in metrics else "."
+    if runs[0].config.validation:
+        notes += "\nAll are measured on the validation split, and not on the test set."
+    if any(run.config.setting != run.result.setting == "task" for run in runs):
+        notes += (
+            "\nA network with masks or per-task layers is told the task: that is the task setting."
+        )
+    if "kB" in rows[0]:
+        notes += "\nkB counts the parameters and all that a strategy stores."
     if any("movement" in row for row in rows):
         notes += (
             "\nMovement is the second task's update to the first layer, over its weights' size."
@@ -92,12 +103,18 @@ def summary_table(
     return f"{_heading(runs, labels)}\n\n{table}\n\n{notes}"
 
 
+def _cell(setting: object) -> object:
+    return "" if setting is None else as_typed(setting)
+
+
 def _heading(runs: Sequence[Run], varying: Sequence[str]) -> str:
     """What the rows have in common: the scenario, and any departure from the paper's protocol."""
     config, usual = runs[0].config, Config(optimizer=runs[0].config.optimizer)
-    always: Sequence[str] = ("dataset", "scenario", "setting", "tasks", "depth", "optimizer")
+    always: Sequence[str] = ("dataset", "scenario", "tasks", "depth", "optimizer")
     always = tuple(name for name in always if name != "depth" or config.network == "mlp")
     names = [*always, *(name for name in differing([config, usual]) if name not in always)]
-    settings = config.describe([name for name in names if name not in (*varying, "movement")])
+    settings = config.describe(
+        [name for name in names if name not in (*varying, "movement", "setting")]
+    )
     places = sorted({f"{run.result.backend} on {run.environment['device']}" for run in runs})
     return escape(f"{settings}; {' and '.join(places)}")

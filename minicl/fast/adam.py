@@ -28,7 +28,7 @@ def adam_epoch(
             adam.state[name] = {"t": 0, "m": ops.xp.zeros_like(p), "v": ops.xp.zeros_like(p)}
         adam.state[name]["m"] /= 1 - beta1
         adam.state[name]["v"] /= 1 - beta2
-    t = max(state["t"] for state in adam.state.values())  # steps so far
+    t = adam.state[name]["t"]  # steps so far, which `is_covered` has found the same for all
 
     def sums(key: str) -> list[Weights]:
         return [

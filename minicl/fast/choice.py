@@ -42,6 +42,9 @@ def is_covered(network: Layer, optimizer: Optimizer, x: Array) -> bool:
         return False
     if not (type(optimizer) is Adam or (type(optimizer) is SGD and optimizer.momentum == 0)):
         return False
+    ages = {optimizer.state.get(name, {}).get("t") for name in network.parameters()}
+    if len(ages) > 1:  # such as a new task's head, under an Adam that was kept
+        return False
     return optimizer.weight_decay == 0 and _arrays_are_safe(network, x)
 
 

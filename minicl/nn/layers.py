@@ -27,7 +27,8 @@ class Layer:
     """Subclass this, put any parameters in `self.params`, and write `forward` and `backward`.
 
     A layer keeps no batch on `self` and never modifies an argument. Any number of forward passes
-    may therefore come between a forward pass and its backward pass.
+    may therefore come between a forward pass and its backward pass. `forward` is for training, and
+    may update `buffers`, as batch norm does. To predict, call the layer.
     """
 
     params: Mapping[str, Array] = MappingProxyType({})  # the layer's own

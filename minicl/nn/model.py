@@ -84,28 +84,47 @@ class Model(Sequential):
     def subnetwork(self, task: int) -> Sequential:
         """The network that `task` sees. Masked layers are copies; all others are shared."""
         layers = self.task_layers(task)
-        for name, index in self._active_entries(task).items():
-            layers[name] = Linear(**{key: p[index[key]] for key, p in layers[name].params.items()})
+        if self.masks is not None:
+            part = self.cut(self.parameters(), task)
+            for name in (name for name, layer in layers.items() if layer.params):
+                layers[name] = Linear(part[f"{name}.W"], part.get(f"{name}.b"))
         return Sequential(layers)
 
     @contextmanager
     def training(self, task: int) -> Iterator[Sequential]:
         """Lend out `task`'s sub-network, and then write its trained rows back into the model."""
-        network, whole = self.subnetwork(task), self.task_layers(task)
+        network = self.subnetwork(task)
         try:
             yield network
         finally:
-            for name, index in self._active_entries(task).items():
-                for key, trained in network.children[name].params.items():
-                    whole[name].params[key][index[key]] = trained
+            if self.masks is not None:
+                self.paste(self.parameters(), network.parameters(), task)
 
-    def _active_entries(self, task: int) -> dict[str, dict[str, Any]]:
+    def cut(self, whole: Mapping[str, Array], task: int) -> dict[str, Array]:
+        """Of arrays shaped like the parameters, the part that `task`'s sub-network has."""
+        entries, path = self._active_entries(task), tuple(f"{n}." for n in self.task_layers(task))
+        return {
+            name: array[entries[name]] if entries else array
+            for name, array in whole.items()
+            if name.startswith(path)
+        }
+
+    def paste(self, whole: dict[str, Array], part: Mapping[str, Array], task: int | None) -> None:
+        """The reverse of `cut`. What `whole` lacks starts as zeros. With no task, all is copied."""
+        entries, params = {} if task is None else self._active_entries(task), self.parameters()
+        for name, array in part.items():
+            if name not in whole:
+                whole[name] = array_module(array).zeros_like(params[name])
+            whole[name][entries.get(name, ...)] = array
+
+    def _active_entries(self, task: int) -> dict[str, Any]:
         """Where in each W and b the sub-network lies. An inactive unit has no output either, so
         the active rows of one layer are the active columns of the next."""
         layers, entries, columns = self.task_layers(task), {}, None
         for name, rows in self.active_rows(task).items():
             rows = array_module(layers[name].params["W"]).asarray(rows)
-            entries[name] = {"W": rows if columns is None else (rows[:, None], columns), "b": rows}
+            entries[f"{name}.W"] = rows if columns is None else (rows[:, None], columns)
+            entries[f"{name}.b"] = rows
             columns = rows
         return entries
 
@@ -127,7 +146,7 @@ def mlp(
     classes: int | Sequence[int] = 10,
     seed: int = 0,
     *,
-    activation: str = "relu",
+    activation: str | Callable[[int], Layer] = "relu",
     bias: bool = True,
     alpha: float = 1.0,
     exact_masks: bool = False,
@@ -136,10 +155,12 @@ def mlp(
 
     A list for `inputs` gives each task its own input layer, and a list for `classes` its own
     head. With `alpha` below 1, each task uses that share of every hidden layer: see `RowMasks`.
+    `activation` is a name, or a function that is given the width and makes a layer of your own.
     """
     require_count("width", width)
     require_count("depth", depth)
-    require_choice("activation", activation, ACTIVATIONS)
+    if not callable(activation):
+        require_choice("activation", activation, ACTIVATIONS)
     lengths = {np.size(sizes) for sizes in (inputs, classes) if np.ndim(sizes)}
     require(
         len(lengths) < 2 and 0 not in lengths,
@@ -156,10 +177,14 @@ def mlp(
     layers: dict[str, Layer] = {}
     for i in range(1, depth + 1):
         layers[f"hidden{i}"] = first if i == 1 else linear(i, width, width)
-        layers[f"activation{i}"] = ACTIVATIONS[activation]()
+        layers[f"activation{i}"] = (
+            activation(width) if callable(activation) else ACTIVATIONS[activation]()
+        )
     layers["head"] = shared_or_per_task(
         classes, lambda size, task: linear(depth + 1, width, size, task)
     )
 
+    if callable(activation):  # which no file could hold
+        return Model(layers, masks)
     recipe = {"inputs": inputs, "width": width, "depth": depth, "classes": classes}
     return Model(layers, masks, recipe | {"activation": activation, "bias": bias})

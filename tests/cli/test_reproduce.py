@@ -7,7 +7,7 @@ from PIL import Image
 
 from minicl import Result
 from minicl.cli import reproduce
-from minicl.experiments import PRESETS, Config, ResultFolder, estimate
+from minicl.experiments import PRESETS, STUDIES, Config, ResultFolder, estimate
 from minicl.experiments.depth import APPENDIX
 from tests.experiments.tiny import save_tiny
 from tests.helpers import stored_runs
@@ -84,7 +84,7 @@ def test_the_control_starts_from_the_baseline_and_has_no_ja(cli, no_drawing):
 
 def test_list(cli):
     lines = cli("reproduce --list").out.splitlines()
-    assert [line.split()[0] for line in lines] == [*PRESETS, *APPENDIX]
+    assert [line.split()[0] for line in lines] == [*PRESETS, *APPENDIX, *STUDIES]
     assert lines[0].endswith("(mnist, fashion-mnist)")
 
 

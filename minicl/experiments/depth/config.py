@@ -10,7 +10,7 @@ from typing import Any
 from minicl.continual import CropAndFlip, Hook, Task, mixed_rotations
 from minicl.data import Dataset
 from minicl.errors import require, require_choice, require_count, require_positive
-from minicl.experiments.config import LIMITS
+from minicl.experiments.checks import LIMITS
 from minicl.experiments.memory import residual_sizes
 from minicl.experiments.output import as_typed
 from minicl.growth import AtEpochs, Grower, LipschitzTrigger, RateSchedule, Trigger

@@ -55,7 +55,7 @@ def summary_table(runs: Sequence[GrowthRun]) -> str:
         row["accuracy"] = mean_and_sd([100 * run.accuracy for run in group])
         row["PPE"] = f"{fmean(run.ppe for run in group):.4f}"
         row["seconds"] = f"{seconds:.1f}"
-        if deep and len(deep) < len(runs):
+        if deep and len(deep) < len(runs) and "epochs" not in names:
             row["of deep's time"] = f"{seconds / fmean(deep):.0%}"
         if any(run.growths for run in runs):
             row["grew after epoch"] = "; ".join(dict.fromkeys(in_words(r.growths) for r in group))

@@ -1,0 +1,60 @@
+"""Learning curves: how each task fares between the ends of tasks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from minicl.continual.evaluation import evaluate
+from minicl.continual.hooks import Hook, Lesson, Step
+from minicl.continual.scenarios import Task
+from minicl.errors import require_count
+from minicl.plotting import learning_curves, new_figure, save_or_show
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class LearningCurves(Hook):
+    """Tests on all `tasks` before the first step, after `every` so many, and at each task's end.
+
+    `accuracy[i][j]` is on task j after `steps[i]` steps. Testing does not count as training time.
+    """
+
+    timed = False
+
+    def __init__(self, tasks: Sequence[Task], every: int) -> None:
+        require_count("the steps between tests", every)
+        self._tasks, self._every, self.taken = tasks, every, 0
+        self.steps: list[int] = []
+        self.accuracy: list[list[float]] = []
+        self.ends: list[int] = []  # the step with which each task ended
+
+    def before_training(self, lesson: Lesson) -> None:
+        self._lesson = lesson
+        self._test(lesson)
+
+    def after_step(self, step: Step) -> None:
+        self.taken += 1
+        if self.taken % self._every == 0:
+            self._test(self._lesson)
+
+    def after_training(self, lesson: Lesson) -> None:
+        self._test(lesson)
+        self.ends.append(self.taken)
+
+    def _test(self, lesson: Lesson) -> None:
+        if self.steps[-1:] != [self.taken]:
+            seconds = lesson.stopwatch.read()
+            lesson.paste(lesson.model.parameters(), lesson.network.parameters())  # masked rows
+            self.steps.append(self.taken)
+            self.accuracy.append(evaluate(lesson.model, self._tasks))
+            lesson.stopwatch.set(seconds)
+
+    def plot(self, path: str | Path | None = None) -> Figure:
+        """On the screen, or into the file `path`."""
+        figure, (axes,) = new_figure(size=(7, 4.2), on_screen=path is None)
+        names = [task.name for task in self._tasks]
+        learning_curves(axes, self.steps, self.accuracy, self.ends, names)
+        return save_or_show(figure, path)

@@ -1,0 +1,70 @@
+"""Refusing a configuration that makes no sense, with the reason, before anything is trained."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from minicl.continual.scenarios import SETTINGS
+from minicl.errors import require, require_choice, require_count
+from minicl.growth.grower import check_depths
+from minicl.nn import RowMasks
+from minicl.nn.activations import ACTIVATIONS
+from minicl.nn.resnets import blocks_for_depth, depth_for_blocks
+from minicl.plugins import is_plugin
+
+if TYPE_CHECKING:
+    from minicl.experiments.config import Config
+
+CHOICES = {
+    "scenario": ("rotated", "permuted", "split"),
+    "setting": SETTINGS,
+    "network": ("mlp", "dense", "conv"),
+    "grow": ("between-tasks", "trigger"),
+    "heads": ("shared", "per-task"),
+    "input_layers": ("shared", "per-task"),
+    "optimizer": ("sgd", "adam"),
+}
+LIMITS = {"tasks": 1000, "depth": 1000, "width": 2**24, "epochs": 10**6, "batch_size": 2**24}
+
+
+def check_values(config: Config) -> None:
+    for name, choices in CHOICES.items():
+        require_choice(name, getattr(config, name), choices)
+    for name, most in LIMITS.items():
+        require_count(name, getattr(config, name), most=most)
+    require_count("seed", config.seed, least=0)
+    if not is_plugin(config.activation):
+        require_choice("activation", config.activation, [*ACTIVATIONS, "FILE.py:CLASS"])
+    RowMasks(config.alpha).nominal_rows(config.width)
+    check_depths(config.blocks)
+
+
+def check_combinations(config: Config) -> None:
+    def refuse(names: Iterable[str], reason: str) -> None:
+        """Unless those settings are at their defaults."""
+        for name in names:
+            usual = getattr(config, name) == getattr(type(config), name)
+            require(usual, f"{config.describe([name])} {reason}")
+
+    if config.optimizer != "sgd":
+        refuse(["momentum"], "is for SGD; Adam has its own")
+    if config.setting == "class":
+        reason = "needs to be told each example's task, which the class setting forbids"
+        refuse(["heads", "input_layers", "alpha"], f"{reason}; use the task setting")
+    if config.alpha < 1:
+        refuse(["keep_optimizer"], "would let old momentum move the rows that a mask freezes")
+
+    if config.network == "mlp":
+        refuse(["blocks", "grow"], "needs a residual network: choose dense or conv")
+    else:
+        refuse(["alpha"], "is for mlp: a skip connection would carry on the masked units")
+        refuse(["depth"], "is for mlp: a residual network's depth is given in blocks")
+        refuse(["activation", "bias", "movement"], "is for mlp only")
+    if config.network == "conv":
+        refuse(["input_layers"], "is for mlp and dense networks")
+        blocks_for_depth(depth_for_blocks(config.blocks[0], 3), 3)
+    if len(config.blocks) == 1:
+        refuse(["grow"], "needs several numbers of blocks to grow through, such as 2 4 8")
+    if config.grow != "trigger":
+        refuse(["tolerance", "window", "reserve"], "is for growing by the trigger")

@@ -1,0 +1,96 @@
+"""The diagonal of the Fisher information, exactly, and without a loop over examples.
+
+    F = (1 / N) Σₙ Σ_c p(c | xₙ) (∂ log p(c | xₙ) / ∂θ)²
+
+Each example's gradient is squared before the mean is taken. Backprop sums over the batch first,
+and the square of that sum is another quantity, which shrinks as batches grow.
+"""
+
+from minicl.backend import Array, array_module
+from minicl.nn import BatchNorm, Conv2d, Layer, Linear, log_softmax
+from minicl.nn.convolution import on_canvas, patches
+from minicl.nn.layers import Cache, Grads, prefixed
+
+
+def fisher(network: Layer, x: Array, batch_size: int = 256) -> Grads:
+    """F for each parameter. It is the same at any `batch_size`, and needs no labels."""
+    xp, metered = array_module(x), network.wrap(_with_meter)
+    meters = {name: layer for name, layer in metered.walk() if isinstance(layer, Meter)}
+    total = {name: xp.zeros_like(p) for name, p in network.parameters().items()}
+    for start in range(0, len(x), batch_size):
+        logits, cache = metered.forward(x[start : start + batch_size])
+        p, classes = xp.exp(log_softmax(logits)), xp.arange(logits.shape[1])
+        for c in range(len(classes)):
+            # ∂ log p_c / ∂ logits = onehot(c) - p. The factor √p_c becomes p_c when it is squared.
+            metered.param_grads(xp.sqrt(p[:, c : c + 1]) * ((classes == c) - p), cache)
+        for prefix, meter in meters.items():
+            for name, squares in prefixed(prefix, meter.reading()).items():
+                total[name.lstrip(".")] += squares
+    return {name: squares / len(x) for name, squares in total.items()}
+
+
+class Meter(Layer):
+    """Takes a layer's place, and adds up the squares of each example's gradients as they pass.
+
+    It is an instrument, not a layer to train: it remembers its last batch.
+    """
+
+    def __init__(self, layer: Layer) -> None:
+        self.layer = layer
+
+    def forward(self, x: Array) -> tuple[Array, Cache]:
+        self.x, self.sums = x, dict[str, Array]()
+        return self.layer.forward(x)
+
+    def backward(self, dy: Array, cache: Cache) -> tuple[Array, Grads]:
+        return self.layer.backward(dy, cache)[0], self.param_grads(dy, cache)
+
+    def param_grads(self, dy: Array, cache: Cache) -> Grads:
+        for name, each in _example_grads(self.layer, self.x, dy, cache).items():
+            self.sums[name] = self.sums.get(name, 0) + (each * each).sum(axis=0)
+        return {}
+
+    def reading(self) -> Grads:
+        return self.sums
+
+
+class LinearMeter(Meter):
+    """One example's dW is the outer product dy xᵀ, and its square is dy² (x²)ᵀ. So the sum over
+    examples is a matrix product, and the classes can be added up before it."""
+
+    def backward(self, dy: Array, cache: Cache) -> tuple[Array, Grads]:
+        return dy @ self.layer.params["W"], self.param_grads(dy, cache)
+
+    def param_grads(self, dy: Array, cache: Cache) -> Grads:
+        self.sums["dy"] = self.sums.get("dy", 0) + dy * dy  # (N, H)
+        return {}
+
+    def reading(self) -> Grads:
+        return self.layer.param_grads(self.sums["dy"], self.x * self.x) if self.sums else {}
+
+
+def _with_meter(layer: Layer) -> Layer:
+    if isinstance(layer, BatchNorm):  # on a twin; with batch statistics, examples would interact
+        layer.frozen = True
+    if type(layer) is Linear:
+        return LinearMeter(layer)
+    return Meter(layer) if layer.params else layer
+
+
+def _example_grads(layer: Layer, x: Array, dy: Array, cache: Cache) -> Grads:
+    """Each example's own gradient: (N, *the parameter's shape)."""
+    n, xp = len(x), array_module(x)
+    if type(layer) is BatchNorm:
+        centred, sigma, _ = cache
+        terms = {"gamma": dy * centred / sigma, "beta": dy}
+        return {name: term.reshape(n, -1, x.shape[-1]).sum(axis=1) for name, term in terms.items()}
+    if type(layer) is Conv2d:
+        W, p = layer.params["W"], layer.padding
+        padded = on_canvas(x, (x.shape[1] + 2 * p, x.shape[2] + 2 * p), p)
+        rows = patches(padded, W.shape[1], layer.stride).reshape(n, -1, W[0].size)
+        dy = dy.reshape(n, -1, len(W))  # (N, pixels, O), as rows is (N, pixels, k·k·C)
+        grads = {"W": (dy.transpose(0, 2, 1) @ rows).reshape(n, *W.shape), "b": dy.sum(axis=1)}
+        return {name: grads[name] for name in layer.params}
+    # A layer of your own: one example at a time, which is slow but needs no formula.
+    each = [layer.param_grads(dy[i : i + 1], layer.forward(x[i : i + 1])[1]) for i in range(n)]
+    return {name: xp.stack([grads[name] for grads in each]) for name in layer.params}

@@ -1,0 +1,29 @@
+"""Joint, or cumulative, training: each task is learned together with all before it.
+
+    loss = the mean cross-entropy over the examples of every task so far
+
+It keeps all the data, so it is no solution. It is the ceiling that the others are measured by.
+"""
+
+from minicl.backend import array_module
+from minicl.continual import Lesson
+from minicl.strategies.base import Strategy, size_in_bytes
+
+
+class Joint(Strategy):
+    revisits = True
+    _bytes = 0
+
+    def before_training(self, lesson: Lesson) -> None:
+        # The scenario can make the old examples again, so no checkpoint has to hold them.
+        earlier = [lesson.examples_of(task) for task in range(lesson.task)]
+        xs, ys = zip(*earlier, (lesson.x, lesson.y), strict=True)
+        xp = array_module(lesson.x)
+        lesson.x, lesson.y, self._bytes = (
+            xp.concatenate(xs),
+            xp.concatenate(ys),
+            size_in_bytes(earlier),
+        )
+
+    def stored_bytes(self) -> int:
+        return self._bytes

@@ -1,0 +1,79 @@
+"""Quadratic penalties, which tie each parameter θ to an anchor θ* with a spring of stiffness λ Ω.
+
+    loss + (λ / 2) Σ Ω (θ - θ*)²        gradient:  λ Ω (θ - θ*)
+
+λ is the `strength`. L2, EWC and SI differ only in how they find the importance Ω. Some libraries
+leave out the 1/2, and some sum over examples where we average, so a λ does not carry over.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from minicl.backend import Array, array_module
+from minicl.continual import Lesson, Origin, Step
+from minicl.errors import require_not_negative
+from minicl.nn.layers import Grads
+from minicl.strategies.base import Strategy
+
+Arrays = dict[str, Array]  # by parameter name
+
+
+class Penalty(Strategy):
+    """Subclass this and write `consolidate`."""
+
+    def __init__(self, strength: float = 1.0) -> None:
+        require_not_negative("the strength", strength)
+        self.strength = float(strength)
+        self.importance: Arrays = {}  # both have the whole model's shapes
+        self.anchor: Arrays = {}
+
+    def consolidate(self, lesson: Lesson, importance: Arrays) -> Arrays:
+        """The new Ω, now that a task is learned. `importance` is the old Ω, or zeros."""
+        raise NotImplementedError
+
+    def new_anchor(self, theta: Array, anchor: Array, old: Array, new: Array) -> Array:
+        """The new θ* of one parameter, whose Ω has gone from `old` to `new`."""
+        return theta
+
+    def before_training(self, lesson: Lesson) -> None:
+        if lesson.task == 0:
+            self.importance, self.anchor = {}, {}
+        self._look_up(lesson)
+
+    def _look_up(self, lesson: Lesson) -> None:
+        self._anchor = lesson.cut(self.anchor)
+        self._stiffness = {k: self.strength * v for k, v in lesson.cut(self.importance).items()}
+
+    def extra_grads(self, step: Step) -> Grads:
+        grads = {name: step.params[name] - anchor for name, anchor in self._anchor.items()}
+        for name, grad in grads.items():
+            grad *= self._stiffness[name]
+        return grads
+
+    def after_training(self, lesson: Lesson) -> None:
+        params = lesson.network.parameters()
+        zeros = {name: array_module(p).zeros_like(p) for name, p in params.items()}
+        old, anchor = zeros | lesson.cut(self.importance), params | self._anchor
+        new = self.consolidate(lesson, old)
+        anchor = {k: self.new_anchor(params[k], anchor[k], old[k], new[k]) for k in new}
+        lesson.paste(self.importance, new)
+        lesson.paste(self.anchor, anchor)  # a copy: were θ* θ itself, the penalty would stay 0
+
+    def after_growth(self, lesson: Lesson, origins: Mapping[str, Origin]) -> None:
+        """Moving all k clones by δ does what moving their parent by δ did, so each gets Ω / k."""
+        self.importance = inherit(self.importance, lesson, origins, power=-2, divided=True)
+        self.anchor = inherit(self.anchor, lesson, origins, power=1)
+        self._look_up(lesson)
+
+
+def inherit(
+    arrays: Arrays, lesson: Lesson, origins: Mapping[str, Origin], power: int, divided: bool = False
+) -> Arrays:
+    """Per-parameter `arrays` for a network that has just grown. They scale as θ to the `power`,
+    and may be `divided` among a parameter's clones. A new block's parameters get none."""
+    grown, clones = lesson.network.parameters(), Counter(old for old, _ in origins.values())
+    return {name: array for name, array in arrays.items() if name not in grown} | {
+        name: arrays[old] * (factor**power / (clones[old] if divided else 1))
+        for name, (old, factor) in origins.items()
+        if old in arrays
+    }

@@ -1,0 +1,17 @@
+"""Experience replay: every batch is joined by one from the buffer.
+
+    loss = the mean cross-entropy over the new and the replayed examples together
+
+The gradient is the usual one, of that larger batch. `ratio` is replayed examples per new one.
+"""
+
+from minicl.backend import array_module
+from minicl.continual import Step
+from minicl.strategies.buffer import Rehearsal
+
+
+class Replay(Rehearsal):
+    def before_step(self, step: Step) -> None:
+        if old := self.draw(step.x):
+            xp = array_module(step.x)
+            step.x, step.y = xp.concatenate([step.x, old["x"]]), xp.concatenate([step.y, old["y"]])
