@@ -11,9 +11,6 @@ from minicl.strategies.penalty import Arrays, Penalty
 
 
 class L2(Penalty):
-    def __init__(self, strength: float = 0.1) -> None:
-        super().__init__(strength)
-
     def consolidate(self, lesson: Lesson, importance: Arrays) -> Arrays:
         # Only what this task used: a later task's own head or rows are still free.
         used = lesson.model.subnetwork(lesson.task).parameters()

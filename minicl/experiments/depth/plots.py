@@ -25,11 +25,12 @@ def plot_training(runs: Sequence[GrowthRun], path: Path) -> None:
     figure, (errors, ratios, rates) = new_figure(3, size=(4.8, 4.2))
     for i, run in enumerate(firsts):
         colour, epochs = f"C{i % 10}", range(1, run.config.epochs + 1)
+        width = 1.5 + 0.7 * max(0, min(3, len(firsts) - 1) - i)  # so that none hides an earlier one
         seconds, error = run.curves["seconds"], 100 * np.array(run.curves["test_error"])
         ratio = np.array(run.lipschitz_ratios(), dtype=float)  # None becomes a gap
         errors.plot(seconds, error, colour, label=run.config.describe(names))
-        ratios.plot(epochs, ratio, f".-{colour}", markersize=3)
-        rates.stairs(run.curves["lr"], baseline=None, color=colour, linewidth=1.5)
+        ratios.plot(epochs, ratio, f".-{colour}", markersize=3, linewidth=width)
+        rates.stairs(run.curves["lr"], baseline=None, color=colour, linewidth=width)
         for growth in run.growths:
             e, marker = growth["epoch"] - 1, MARKERS[growth["cause"]]
             for axes, x, y in [(errors, seconds[e], error[e]), (ratios, e + 1, ratio[e])]:
@@ -40,7 +41,7 @@ def plot_training(runs: Sequence[GrowthRun], path: Path) -> None:
     ratios.axhline(firsts[0].config.tolerance, color="grey", linestyle="--", label="tolerance")
     tested = "Validation" if firsts[0].config.validation else "Test"
     finish(errors, "Training time (s)", f"{tested} error (%)")
-    finish(ratios, "Epoch", "Lipschitz constant, over its first window at this depth")
+    finish(ratios, "Epoch", "Lipschitz ratio, since the last growth")
     finish(rates, "Epoch", "Learning rate")
     figure.suptitle(f"{firsts[0].config.dataset}, seed {firsts[0].config.seed}", parse_math=False)
     save_or_show(figure, path)

@@ -1,0 +1,96 @@
+"""Making a handout: the assignment without its answers and without its hidden tests.
+
+An answer lies between the lines `# BEGIN SOLUTION` and `# END SOLUTION`. In its place comes
+
+    raise NotImplementedError     within a function
+    NAME = None                   elsewhere, for each name that the answer defined
+    whatever follows # HANDOUT:   if the answer has such lines, which is how a bug is planted
+"""
+
+import ast
+import re
+import shutil
+import tokenize
+from pathlib import Path
+
+from minicl.course.assignment import Assignment, parse
+from minicl.errors import InputError, require
+from minicl.experiments import claim_outputs
+from minicl.files import write_text
+
+MARK = re.compile(r"#+\s*(BEGIN|END)[ _-]*SOLUTION", re.IGNORECASE)
+HANDOUT = re.compile(r"\s*# HANDOUT: ?(.*)", re.IGNORECASE)
+
+
+def release(assignment: Assignment, out: str | Path, solutions: bool = False) -> list[Path]:
+    """Write the handout into the folder `out`, overwriting nothing. Returns what was written."""
+    require(assignment.instructions.is_file(), f"{assignment.instructions} is missing")
+    assignment.questions  # noqa: B018, as reading the tests checks them
+    stripped = remove_answers(assignment.source)
+    others = [assignment.instructions, assignment.public_tests]
+    for path in others:
+        marked = any(MARK.match(line.strip()) for line in _text(path).splitlines())
+        require(not marked, f"{path} is handed out whole, so it must not hold an answer")
+    others += [assignment.data] * assignment.data.is_dir()
+
+    folder = claim_outputs(out, [path.name for path in [assignment.source, *others]])
+    write_text(folder / assignment.source.name, _text(assignment.source) if solutions else stripped)
+    for path in others:
+        (shutil.copytree if path.is_dir() else shutil.copyfile)(path, folder / path.name)
+    return [folder / path.name for path in [assignment.source, *others]]
+
+
+def remove_answers(source: Path) -> str:
+    tree, lines = parse(source), _text(source).split("\n")
+    for first, last in reversed(_answers(lines, source)):
+        indent = lines[first].removesuffix(lines[first].lstrip())
+        given = [found[1] for line in lines[first:last] if (found := HANDOUT.match(line))]
+        stand_in = given or _blank(tree, first + 1, last + 1, len(indent))
+        lines[first : last + 1] = [(indent + line).rstrip() for line in stand_in]
+    text = "\n".join(lines)
+    try:
+        ast.parse(text)
+    except SyntaxError as error:
+        raise InputError(
+            f"without its answers, {source} is not valid Python near {error.text!r}; "
+            "put whole statements between the marks"
+        ) from error
+    return text
+
+
+def _answers(lines: list[str], source: Path) -> list[tuple[int, int]]:
+    """The indices of each pair of marks. Anything doubtful is refused, lest an answer leak."""
+    marks = [(i, found) for i, line in enumerate(lines) if (found := MARK.search(line))]
+    require(marks, f"{source} has no # BEGIN SOLUTION mark, so its handout would give all away")
+    for count, (i, found) in enumerate(marks):
+        where, wanted = f"{source}, line {i + 1}", ("BEGIN", "END")[count % 2]
+        require(not lines[i][: found.start()].strip(), f"{where}: a mark needs a line of its own")
+        require(found[1].upper() == wanted, f"{where}: # {wanted} SOLUTION has to come first")
+    require(len(marks) % 2 == 0, f"{source}, line {marks[-1][0] + 1}: # END SOLUTION never follows")
+    return [(begin, end) for (begin, _), (end, _) in zip(marks[::2], marks[1::2], strict=True)]
+
+
+def _blank(tree: ast.Module, first: int, last: int, indent: int) -> list[str]:
+    """What stands in for the statements between those two line numbers."""
+    nodes = [node for node in ast.walk(tree) if isinstance(node, ast.stmt)]
+    removed = [node for node in nodes if first < node.lineno < last]
+    functions = [node for node in nodes if isinstance(node, ast.FunctionDef)]
+    if removed and any(f.lineno < first and (f.end_lineno or 0) > first for f in functions):
+        return ["raise NotImplementedError  # YOUR CODE HERE"]
+    names = []
+    for node in (node for node in removed if node.col_offset == indent):
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            names.append(node.name)
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+            names += [n.id for t in targets for n in ast.walk(t) if isinstance(n, ast.Name)]
+    blanks = [f"{name} = None  # YOUR ANSWER HERE" for name in dict.fromkeys(names)]
+    return blanks or ["pass  # YOUR CODE HERE"]
+
+
+def _text(path: Path) -> str:
+    try:
+        with tokenize.open(path) as file:  # reads it as Python would
+            return file.read()
+    except (SyntaxError, UnicodeError) as error:
+        raise InputError(f"{path} is not text in UTF-8: {error}") from error
