@@ -7,14 +7,15 @@ and the square of that sum is another quantity, which shrinks as batches grow.
 """
 
 from minicl.backend import Array, array_module
-from minicl.nn import BatchNorm, Conv2d, Layer, Linear, log_softmax
+from minicl.continual.routing import Router
+from minicl.nn import BatchNorm, Conv2d, Layer, Linear, PerTask, Residual, Sequential, log_softmax
 from minicl.nn.convolution import on_canvas, patches
 from minicl.nn.layers import Cache, Grads, prefixed
 
 
 def fisher(network: Layer, x: Array, batch_size: int = 256) -> Grads:
     """F for each parameter. It is the same at any `batch_size`, and needs no labels."""
-    xp, metered = array_module(x), network.wrap(_with_meter)
+    xp, metered = array_module(x), _with_meters(network.copy())
     meters = {name: layer for name, layer in metered.walk() if isinstance(layer, Meter)}
     total = {name: xp.zeros_like(p) for name, p in network.parameters().items()}
     for start in range(0, len(x), batch_size):
@@ -36,10 +37,10 @@ class Meter(Layer):
     """
 
     def __init__(self, layer: Layer) -> None:
-        self.layer = layer
+        self.layer, self.sums = layer, dict[str, Array]()
 
     def forward(self, x: Array) -> tuple[Array, Cache]:
-        self.x, self.sums = x, dict[str, Array]()
+        self.x, self.sums = x, {}
         return self.layer.forward(x)
 
     def backward(self, dy: Array, cache: Cache) -> tuple[Array, Grads]:
@@ -69,12 +70,17 @@ class LinearMeter(Meter):
         return self.layer.param_grads(self.sums["dy"], self.x * self.x) if self.sums else {}
 
 
-def _with_meter(layer: Layer) -> Layer:
-    if isinstance(layer, BatchNorm):  # on a twin; with batch statistics, examples would interact
-        layer.frozen = True
+def _with_meters(layer: Layer) -> Layer:
+    """Changes `layer`. One of your own is metered as a whole, however it uses its children."""
+    if isinstance(layer, Sequential | Residual | PerTask | Router) and not layer.params:
+        layer.children = {name: _with_meters(child) for name, child in layer.children.items()}
+        return layer
+    for _, part in layer.walk():
+        if isinstance(part, BatchNorm):  # with batch statistics, examples would interact
+            part.frozen = True
     if type(layer) is Linear:
         return LinearMeter(layer)
-    return Meter(layer) if layer.params else layer
+    return Meter(layer) if layer.parameters() else layer
 
 
 def _example_grads(layer: Layer, x: Array, dy: Array, cache: Cache) -> Grads:
@@ -93,4 +99,4 @@ def _example_grads(layer: Layer, x: Array, dy: Array, cache: Cache) -> Grads:
         return {name: grads[name] for name in layer.params}
     # A layer of your own: one example at a time, which is slow but needs no formula.
     each = [layer.param_grads(dy[i : i + 1], layer.forward(x[i : i + 1])[1]) for i in range(n)]
-    return {name: xp.stack([grads[name] for grads in each]) for name in layer.params}
+    return {name: xp.stack([grads[name] for grads in each]) for name in each[0]}
