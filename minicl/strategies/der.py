@@ -28,12 +28,13 @@ class DERPlusPlus(Rehearsal):
         self.revisits = self.revisits and strength + label_strength > 0
 
     def remember(self, lesson: Lesson) -> Columns:
-        return super().remember(lesson) | {"logits": predict(lesson.network, lesson.x)}
+        logits = {"logits": predict(lesson.network, lesson.x)} if self.revisits else {}
+        return super().remember(lesson) | logits
 
     def extra_grads(self, step: Step) -> Grads:
         if not (self.revisits and (old := self.draw(step.x))):
             return {}
-        xp, n = array_module(step.x), len(step.x)
+        xp, n = array_module(step.x), len(old["x"]) // 2
         z, cache = step.network.forward(old["x"])
         # A class that an example's own task lacks has the logit -∞, then as now.
         error = xp.where(xp.isfinite(z[:n]), z[:n] - old["logits"][:n], 0)

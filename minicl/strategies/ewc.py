@@ -46,6 +46,8 @@ class OnlineEWC(EWC):
         self.decay = decay
 
     def consolidate(self, lesson: Lesson, importance: Arrays) -> Arrays:
+        # All of Ω decays, also in the rows that this task's mask leaves out of `importance`.
+        self.importance = {k: self.decay * v for k, v in self.importance.items()}
         return super().consolidate(lesson, {k: self.decay * v for k, v in importance.items()})
 
     def new_anchor(self, theta: Array, anchor: Array, old: Array, new: Array) -> Array:
