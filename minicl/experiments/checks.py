@@ -12,6 +12,7 @@ from minicl.nn import RowMasks
 from minicl.nn.activations import ACTIVATIONS
 from minicl.nn.resnets import blocks_for_depth, depth_for_blocks
 from minicl.plugins import is_plugin
+from minicl.strategies.catalog import strategy_names
 
 if TYPE_CHECKING:
     from minicl.experiments.config import Config
@@ -54,6 +55,9 @@ def check_combinations(config: Config) -> None:
         refuse(["heads", "input_layers", "alpha"], f"{reason}; use the task setting")
     if config.alpha < 1:
         refuse(["keep_optimizer"], "would let old momentum move the rows that a mask freezes")
+    if "lwf" in strategy_names(config.strategy):
+        reason = "which shows new examples to the old tasks' networks, needs a shared input layer"
+        refuse(["input_layers"], f"will not do: LwF, {reason}")
 
     if config.network == "mlp":
         refuse(["blocks", "grow"], "needs a residual network: choose dense or conv")

@@ -150,7 +150,9 @@ class Config:
     def make_hooks(self, tasks: Sequence[Task]) -> list[Hook]:
         options = parse_options(self.options)
         for name in ("strength", "buffer_size"):
-            options |= {} if getattr(self, name) is None else {name: getattr(self, name)}
+            if getattr(self, name) is not None:
+                require(name not in options, f"the option {name} is given twice")
+                options[name] = getattr(self, name)
         curves = [] if self.eval_every is None else [LearningCurves(tasks, self.eval_every)]
         return [*self._make_grower(), *make_strategies(self.strategy, options), *curves]
 

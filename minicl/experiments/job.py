@@ -17,7 +17,7 @@ from minicl.continual import Hook, Task, Trainer, reference_epoch
 from minicl.continual.evaluation import untrained_result
 from minicl.continual.joint import learn_jointly
 from minicl.data import Dataset
-from minicl.errors import InputError
+from minicl.errors import InputError, require
 from minicl.experiments.config import Config
 from minicl.experiments.memory import check_memory
 from minicl.experiments.record import Run, environment
@@ -64,7 +64,7 @@ class Job:
                 if before is not None:
                     run.movement.append(relative_movement(before, model, t))
                 if t + 1 < len(tasks) or config.joint:
-                    state: dict[str, Any] = {"hooks": [hook.state() for hook in hooks]}
+                    state: dict[str, Any] = {"hooks": [_state_of(hook) for hook in hooks]}
                     state["optimizer"] = trainer.optimizer.state if config.keep_optimizer else {}
                     save_model(model, checkpoint, run.to_json(), state)
                     if one_stage:
@@ -96,6 +96,26 @@ class Job:
             run = Run.from_json(load_parameters(model, checkpoint))
             return model, replace(run, config=self.config, environment=here)
         return model, Run(self.config, untrained_result(model, tasks), here, dataset.digest)
+
+
+def _state_of(hook: Hook) -> dict[str, Any]:
+    state = hook.state()
+    for name, value in state.items():
+        require(
+            _can_be_saved(value),
+            f"{type(hook).__name__}.{name} cannot go in a checkpoint, which holds only arrays, "
+            "numbers, text, and lists and text-keyed dictionaries of them; if it need not outlast "
+            f"a task, call it _{name}",
+        )
+    return state
+
+
+def _can_be_saved(value: Any) -> bool:
+    if isinstance(value, dict):  # JSON would turn the key 0 into "0"
+        return all(isinstance(key, str) and _can_be_saved(item) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return all(map(_can_be_saved, value))
+    return value is None or isinstance(value, int | float | str) or hasattr(value, "dtype")
 
 
 def usable_state(checkpoint: Path, xp: ModuleType) -> Any:

@@ -74,9 +74,13 @@ def takers(text: str, option: str) -> list[str]:
     return [
         name
         for name in strategy_names(text)
-        if owner in ("", name.rpartition(":")[2].lower().replace("_", "-"))
-        and key in options_of(name)
+        if owner in ("", _short(name).lower().replace("_", "-")) and key in options_of(name)
     ]
+
+
+def _short(name: str) -> str:
+    """As an option's owner is written: of FILE.py:CLASS, only the class."""
+    return name.rpartition(":")[2]
 
 
 def parse_options(assignments: Sequence[str]) -> dict[str, Any]:
@@ -99,13 +103,15 @@ def make_strategies(text: str, options: Mapping[str, Any] | None = None) -> list
     arguments: dict[str, dict[str, Any]] = {name: {} for name in names}
     for option, value in (options or {}).items():
         found, key = takers(text, option), option.rpartition(".")[2]
-        offered = ", ".join(f"{name}.{key}" for name in names for key in options_of(name))
+        offered = ", ".join(f"{_short(name)}.{key}" for name in names for key in options_of(name))
         require(found, f"{text} has no option {option}; it has {offered or 'none'}")
         require(
             len(set(found)) == 1 or key == "buffer_size",
-            f"{' and '.join(found)} each have a {key}; say whose, as in {found[0]}.{key}={value}",
+            f"{' and '.join(found)} each have a {key}; "
+            f"say whose, as in {_short(found[0])}.{key}={value}",
         )
-        for name in found:
+        for name in dict.fromkeys(found):
+            require(key not in arguments[name], f"{name}'s {key} is given twice")
             arguments[name][key] = value
     try:
         strategies = [strategy_class(name)(**arguments[name]) for name in names]
