@@ -7,6 +7,7 @@ The command line finds them too, with the constructor's arguments as options:
 """
 
 import argparse
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -21,10 +22,11 @@ from minicl import (
     train_continually,
 )
 from minicl.backend import Array
-from minicl.continual import Lesson
+from minicl.continual import Lesson, Origin
 from minicl.experiments import Config, ResultFolder, Sweep, plain_errors
 from minicl.experiments.running import raise_failures
 from minicl.nn import Layer
+from minicl.strategies.penalty import inherit
 
 
 class PullBack(Strategy):
@@ -38,10 +40,14 @@ class PullBack(Strategy):
         # checkpoints, which are made between tasks.
         self._before = {name: p.copy() for name, p in lesson.network.parameters().items()}
 
+    def after_growth(self, lesson: Lesson, origins: Mapping[str, Origin]) -> None:
+        self._before = inherit(self._before, lesson, origins, power=1)  # only if the network grows
+
     def after_training(self, lesson: Lesson) -> None:
         if lesson.task > 0:  # before the first task there was nothing worth going back to
-            for name, p in lesson.network.parameters().items():
-                p += self.share * (self._before[name] - p)
+            params = lesson.network.parameters()
+            for name, before in self._before.items():
+                params[name] += self.share * (before - params[name])
 
 
 class Swish(Layer):

@@ -4,11 +4,11 @@ A file is run only when you ask to train with it. Reading results that name it n
 """
 
 import hashlib
-import importlib.util
 import inspect
 import sys
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import TypeVar
 
 from minicl.errors import require
@@ -32,11 +32,11 @@ def load_plugin(name: str, base: type[T]) -> type[T]:
     file, _, wanted = name.rpartition(":")
     key = f"minicl_plugin_{plugin_digest(name)}"
     if key not in sys.modules:
-        spec = importlib.util.spec_from_file_location(key, Path(file).expanduser())
-        assert spec and spec.loader
-        sys.modules[key] = module = importlib.util.module_from_spec(spec)
-        try:
-            spec.loader.exec_module(module)
+        path = Path(file).expanduser().absolute()
+        sys.modules[key] = module = ModuleType(key)
+        module.__file__ = str(path)
+        try:  # not by `import`, whose cache can miss an edit
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
         except BaseException:
             del sys.modules[key]
             raise
