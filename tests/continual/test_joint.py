@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from minicl import SGD, mlp, rotated, to_host, train_continually, train_jointly
-from minicl.continual.joint import Router
+from minicl.continual.routing import Router
 from minicl.nn import cross_entropy, numerical_gradient
 from tests.helpers import blobs
 
@@ -29,12 +29,12 @@ def test_each_example_goes_through_its_own_subnetwork(
     x = np.column_stack([np.random.default_rng(seed).standard_normal((5, 3)), task])
 
     def one_by_one():
-        logits = [model(x[i : i + 1, : inputs[t]], t) for i, t in enumerate(task)]
+        networks = [model.subnetwork(t) for t in range(2)]
+        logits = [networks[t](x[i : i + 1, : inputs[t]]) for i, t in enumerate(task)]
         return np.mean([cross_entropy(z, y[i : i + 1])[0] for i, z in enumerate(logits)])
 
-    router = Router(
-        model.copy().to(xp), [blobs(d, k) for d, k in zip(inputs, classes, strict=True)]
-    )
+    tasks = [blobs(d, k) for d, k in zip(inputs, classes, strict=True)]
+    router = Router(model.copy().to(xp), tasks, latest=1)
     logits, cache = router.forward(xp.asarray(x))
     loss, dlogits = cross_entropy(logits, xp.asarray(y))
     grads = router.param_grads(dlogits, cache)

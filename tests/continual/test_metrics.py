@@ -30,3 +30,15 @@ def test_a_result_prints_percent_and_plots(tmp_path):
     figure = result.plot(tmp_path / "matrix.png")
     assert figure.axes[0].images[0].get_array()[3, 0] == 60
     assert (tmp_path / "matrix.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_each_definition_of_forgetting_and_transfer_by_hand():
+    expected = {"AA": 0.725, "AF": 0.075, "LA": 0.8, "BWT": -0.1, "FWT": 1.3 / 3}
+    expected |= {"peak_forgetting": 0.1075, "avalanche_forgetting": 0.1}
+    expected |= {"chaudhry_forgetting": 0.38 / 3}
+    assert Result([], "numpy", [0.1] * 4, R).all_metrics == pytest.approx(expected)
+
+
+def test_transfer_in_a_run_that_is_two_tasks_in():
+    found = Result([], "numpy", [0.1, 0.2, 0.3, 0.4], R[:2]).all_metrics
+    assert (found["BWT"], found["FWT"]) == pytest.approx((0.08, 0.5))

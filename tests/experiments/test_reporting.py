@@ -19,7 +19,7 @@ def test_the_table_pools_seeds_and_quotes_the_paper(tmp_path):
     folder.add(Config(seed=1), result(0.5))
     report = folder.report()
     row = [cell.strip() for cell in report.splitlines()[4].strip("|").split("|")]
-    assert row[:6] == ["32", "2", "65.0 ± 7.1", "56.3", "25.0 ± 7.1", "37.7"]
+    assert row[:7] == ["32", "domain", "2", "65.0 ± 7.1", "56.3", "25.0 ± 7.1", "37.7"]
     assert "Table 1a" in report
 
 

@@ -1,0 +1,1 @@
+from tests.experiments.conftest import tiny  # noqa: F401
