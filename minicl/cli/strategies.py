@@ -65,8 +65,10 @@ def variants(base: Config, args: argparse.Namespace) -> list[Config]:
     configs = []
     for text in args.strategies:
         options = tuple(item for item in args.assignments if goes_to(text, item))
-        for strength in (takers(text, "strength") and args.strengths) or [None]:
-            for size in (takers(text, "buffer_size") and args.buffer_sizes) or [None]:
+        strengths = args.strengths if takers(text, "strength") else []
+        sizes = args.buffer_sizes if takers(text, "buffer_size") else []
+        for strength in strengths or [None]:
+            for size in sizes or [None]:
                 named = replace(base, strategy=text, options=options)
                 configs.append(replace(named, strength=strength, buffer_size=size))
     return list(dict.fromkeys(configs))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import platform
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import cache
 from importlib.metadata import version
 from types import ModuleType
 from typing import Any
@@ -20,6 +21,7 @@ from minicl.nn import Model
 from minicl.strategies.base import Strategy, size_in_bytes
 
 EXTRAS = ("data_digest", "movement", "growths", "memory_bytes", "curves")
+_version = cache(version)  # each look-up parses a file, which takes longer than a tiny run
 
 
 @dataclass
@@ -65,7 +67,7 @@ def environment(xp: ModuleType) -> dict[str, Any]:
     """What a run has to share with another to give the same bits."""
     versions = {"minicl": minicl.__version__, "python": platform.python_version()}
     versions |= {module.__name__: module.__version__ for module in (np, xp)}
-    versions |= {name: version(name) for name in ("scipy", "pillow")}
+    versions |= {name: _version(name) for name in ("scipy", "pillow")}
     return {
         "device": device_name(xp),
         "blas": blas_name(),

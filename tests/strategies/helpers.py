@@ -118,5 +118,7 @@ def gentle(text, **changes):
 
 def tiny_config(strategy, variant):
     common = {"dataset": "tiny", "tasks": 3, "width": 6, "epochs": 1, "train_size": 12}
-    settings = common | {"batch_size": 8} | gentle(strategy) | VARIANTS[variant]
+    settings = (
+        common | {"scenario": "permuted", "batch_size": 8} | gentle(strategy) | VARIANTS[variant]
+    )
     return Config(strategy=strategy, **settings)
