@@ -8,6 +8,7 @@ from typing import Any
 
 from minicl.course import Limits, bundled_assignments, find_assignment, grade_all, mark, release
 from minicl.course.assignment import assignments_at
+from minicl.course.grading import written_answers
 from minicl.course.marking import zero
 from minicl.errors import require
 
@@ -83,11 +84,13 @@ def _check(args: argparse.Namespace) -> None:
         "NAME.py and its test_NAME.py",
     )
     for assignment in found:
-        if assignment.source.is_file():
-            marks = mark(assignment, assignment.source.read_bytes(), limits, quiet=False)
-        else:
-            marks = zero(assignment, f"{assignment.source} is missing")
-        print(f"{assignment.name}\n\n{marks}")
+        if not assignment.source.is_file():
+            print(zero(assignment, f"{assignment.source} is missing"))
+            continue
+        code = assignment.source.read_bytes()
+        print(f"{assignment.name}\n\n{mark(assignment, code, limits, quiet=False)}")
+        for name, text in written_answers(code).items():
+            print(f"{name} has {len(text.split())} words. Your instructor marks it.")
 
 
 def _grade(args: argparse.Namespace) -> None:

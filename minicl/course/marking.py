@@ -99,8 +99,9 @@ def mark(
             problems.pop(last["test"], None)  # even if some of its cases had passed
             culprit = next(question for question in todo if question.test == last["test"])
             lost, reason = [q for q in todo if q.exercise == culprit.exercise], fate
-        else:
-            lost, reason = todo, "this test did not run"
+        else:  # it ended between two tests, so any that remain get another chance
+            stuck = not any(question.test in problems for question in todo)
+            lost, reason = todo if stuck else [], "this test did not run"
         problems |= {q.test: reason for q in lost if q.test not in problems}
     return Marks(assignment.questions, problems)
 
@@ -150,9 +151,9 @@ def _watch(process: psutil.Popen, log: Path, limits: Limits) -> str:
         while process.poll() is None:
             with suppress(psutil.Error, OSError):  # any of them may have just ended
                 if (now := log.stat().st_size) > size:  # a step has begun or ended
-                    ended = log.read_bytes().rstrip().endswith(b'"import", "problem": null}')
+                    starting = log.read_bytes().count(b"\n") == 2  # imported, and now for pytest
                     size = now
-                    deadline = time.monotonic() + (STARTING_SECONDS if ended else limits.seconds)
+                    deadline = time.monotonic() + (STARTING_SECONDS if starting else limits.seconds)
                 family |= (alive := {process, *process.children(recursive=True)})
                 if sum(member.memory_info().rss for member in alive) > limits.megabytes * 1e6:
                     return f"your code passed the memory limit of {limits.megabytes:g} MB"

@@ -51,6 +51,7 @@ def _function(nodeid: str) -> str:
 
 def main(log: str, name: str, *tests: str) -> None:
     reporter = Reporter(Path(log), Path.cwd() / f"{name}.py")
+    sys.path.insert(0, str(Path.cwd()))
     sys.argv[1:] = []  # in case the submission reads them
     reporter.note(IMPORT)
     try:

@@ -85,7 +85,7 @@ def _everything(path: Path, name: str) -> list[Entry]:
     if [parts for parts in own if parts != (f"test_{name}.py",)] == [(f"{name}.py",)]:
         # The folder is a single student's, as on Gradescope.
         return [entry._replace(path=(path.resolve().stem, *entry.path)) for entry in entries]
-    return entries
+    return [entry for entry in entries if entry.path[0] not in (f"test_{name}.py", f"{name}.md")]
 
 
 def _is_wrapper(top: str, entries: list[Entry], name: str) -> bool:
