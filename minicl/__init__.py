@@ -1,6 +1,6 @@
 """minicl: continual learning with hand-written backprop, on NumPy and CuPy."""
 
-from minicl.backend import array_module, select_backend, to_host
+from minicl.backend import Array, array_module, select_backend, to_host
 from minicl.continual import Hook, Result, Task, permuted, rotated, split
 from minicl.data import Dataset, from_arrays, load_dataset
 from minicl.errors import DivergenceError, InputError
@@ -24,6 +24,7 @@ __version__ = "0.1.0"
 __all__ = [
     "SGD",
     "Adam",
+    "Array",
     "Dataset",
     "DivergenceError",
     "Grower",

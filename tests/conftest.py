@@ -1,9 +1,11 @@
+import os
 import sys
 from functools import cache
 
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+from threadpoolctl import threadpool_limits
 
 from minicl import Dataset, load_dataset
 from minicl.backend import gpu_problem
@@ -21,6 +23,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 real_gpu_problem = cache(gpu_problem)
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # the other workers have the other cores
+    os.environ |= {f"{library}_NUM_THREADS": "1" for library in ("OPENBLAS", "MKL", "OMP")}
+    threadpool_limits(1)
 
 
 @pytest.fixture

@@ -1,23 +1,92 @@
 import re
+import shlex
 
 import pytest
 
+from minicl.cli import main, make_parser
+from minicl.experiments import PRESETS, STUDIES
+from minicl.experiments.depth import APPENDIX
 from tests.helpers import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "tutorials/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
-@pytest.mark.parametrize("page", ["guide", "theory", "depth-theory"])
-def test_the_code_on_a_page_runs(page, tmp_path, monkeypatch):
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def commands(page):
+    lines = [line.strip() for block in blocks(page, "sh") for line in block.splitlines()]
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("minicl ")]
+
+
+def each_page(having):
+    pages = [page for page in PAGES if having(page)]
+    return pytest.mark.parametrize("page", pages, ids=[str(p.relative_to(ROOT)) for p in pages])
+
+
+@pytest.mark.docs
+@pytest.mark.filterwarnings("ignore:FigureCanvasAgg is non-interactive")
+@each_page(lambda page: blocks(page, "python"))
+def test_the_python_on_a_page_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
+    monkeypatch.setattr("matplotlib.pyplot.show", lambda: None)
     names = {}
-    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+    for block in blocks(page, "python"):
         exec(block, names)
-    assert names["tasks"]
+    assert len(names) > 1
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.docs
+def test_the_instructors_commands_run_in_their_order(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for command in commands(ROOT / "docs/teaching.md"):
+        main(command)
+    assert "example,20,20," in (tmp_path / "graded/gradebook.csv").read_text(encoding="utf-8")
+
+
+@pytest.mark.docs
+@each_page(lambda page: any(command[0] == "run" for command in commands(page)))
+def test_the_runs_on_a_page_work_on_a_little_data(page, tmp_path, capsys):
+    small = [
+        "--backend",
+        "numpy",
+        "--train-size",
+        "64",
+        "--epochs",
+        "1",
+        "--widths",
+        "16",
+        "--seeds",
+        "0",
+        "--jobs",
+        "1",
+    ]
+    for number, command in enumerate(commands(page)):
+        if command[0] == "run" and "--dataset" not in command:
+            few = ["--validation", "0.002"]  # so that there is little to test on
+            main([*command, *small, *few, "--out", str(tmp_path / str(number))])
+            assert "AA" in capsys.readouterr().out
+
+
+@each_page(commands)
+def test_the_commands_on_a_page_are_understood(page):
+    for command in commands(page):
+        args = make_parser().parse_args(command)
+        if command[0] == "reproduce" and args.name:
+            assert args.name in PRESETS | APPENDIX | STUDIES
+
+
+@each_page(lambda page: True)
 def test_links_lead_somewhere(page):
-    links = re.findall(r"\]\(([^)#:]+)[#)]", page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_map_of_the_papers_names_real_files():
+    paths = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs/papers.md").read_text(encoding="utf-8"))
+    assert paths and [path for path in paths if not (ROOT / "minicl" / path).exists()] == []

@@ -8,7 +8,7 @@ from minicl.cli import course, data, doctor, grow, report, reproduce, run
 from minicl.experiments import plain_errors
 
 
-def main(argv: Sequence[str] | None = None) -> None:
+def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="minicl", description=minicl.__doc__)
     parser.add_argument("--version", action="version", version=f"minicl {minicl.__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -18,6 +18,10 @@ def main(argv: Sequence[str] | None = None) -> None:
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(main=module.main)
-    args = parser.parse_args(argv)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    args = make_parser().parse_args(argv)
     with plain_errors():
         args.main(args)

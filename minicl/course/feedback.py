@@ -42,7 +42,10 @@ def diagnose(actual: Any, expected: Array, tolerance: float) -> str | None:
     if not np.isfinite(got).all():
         return "contains NaN or infinity: look for a division by 0, a log of 0 or a large exp"
     if got.size == 1:
-        return f"is {got.item():.6g}, but should be {expected.item():.6g}"
+        value, right = got.item(), expected.item()
+        times = max(abs(value / right), abs(right / value)) if value and right else 0.5
+        clue = f": it {_describe(value / right)}" if abs(times - round(times)) < 1e-4 else ""
+        return f"is {value:.6g}, but should be {right:.6g}{clue}"
     if not got.any():
         return "has the right shape but is all zeros"
 

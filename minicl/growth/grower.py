@@ -1,6 +1,7 @@
 """Growing during training: the hook that measures, asks its trigger, and grows."""
 
 import time
+import warnings
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from statistics import fmean
@@ -80,6 +81,14 @@ class Grower(Hook):
         self.lipschitz_seconds += time.perf_counter() - start
         if not isinstance(self._trigger, LipschitzTrigger):  # it was measured only for the record
             lesson.stopwatch.set(clock)
+
+    def after_training(self, lesson: Lesson) -> None:
+        if lesson.task + 1 == lesson.tasks and len(self.growths) + 1 < len(self._blocks):
+            warnings.warn(
+                f"training ended at {self._blocks[len(self.growths)]} blocks a stage, not "
+                f"{self._blocks[-1]}: {type(self._trigger).__name__} did not fire often enough",
+                stacklevel=1,
+            )
 
     def restore(self, model: Model, state: Mapping[str, Any]) -> None:
         super().restore(model, state)

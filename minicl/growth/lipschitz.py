@@ -51,7 +51,8 @@ def lipschitz(layer: Layer, norm: Callable[[Linear | Conv2d], float] = estimated
         return layer.lipschitz
     raise InputError(
         f"the Lipschitz constant of {type(layer).__name__} is not known; "
-        "make it an Activation, and give it the attribute `lipschitz`"
+        "an activation of your own needs to subclass Activation and have the attribute "
+        "`lipschitz`, and for a whole network there is block_lipschitz"
     )
 
 

@@ -16,7 +16,7 @@ class Trigger:
         """Why to grow before this epoch, or None not to.
 
         `left` growths remain. `estimates` has the blocks' mean Lipschitz constant after each epoch
-        since the last growth.
+        since the last growth. `lesson.loss` is the last epoch's, or NaN at the start of a task.
         """
         raise NotImplementedError
 

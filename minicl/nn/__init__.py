@@ -6,7 +6,7 @@ from minicl.nn.activations import Activation, LeakyReLU, ReLU, Sigmoid, Tanh
 from minicl.nn.batchnorm import BatchNorm
 from minicl.nn.convolution import Conv2d
 from minicl.nn.gradcheck import GradientError, check_gradients, numerical_gradient
-from minicl.nn.layers import Layer, Linear, Sequential
+from minicl.nn.layers import Cache, Grads, Layer, Linear, Sequential
 from minicl.nn.losses import cross_entropy, log_softmax, mean_squared_error
 from minicl.nn.masks import RowMasks
 from minicl.nn.model import Model, PerTask, mlp
@@ -22,9 +22,11 @@ __all__ = [
     "Adam",
     "AveragePool",
     "BatchNorm",
+    "Cache",
     "Conv2d",
     "GlobalAveragePool",
     "GradientError",
+    "Grads",
     "Layer",
     "LeakyReLU",
     "Linear",

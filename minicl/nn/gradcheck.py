@@ -59,6 +59,11 @@ def check_gradients(layer: Layer, x: Array, tolerance: float = 1e-6, seed: int =
         _compare(name, shortcut[name], expected, tolerance, by="param_grads")
     _compare("x", dx, numerical_gradient(loss, x), tolerance)
 
+    layer.forward(-x[::-1])  # as replay or an evaluation might, before the backward pass
+    later_dx, later = layer.backward(dy, cache)
+    if not (np.allclose(dx, later_dx) and all(np.allclose(grads[k], later[k]) for k in grads)):
+        raise GradientError("another forward pass changed the gradient; use the cache, not self")
+
 
 def _compare(
     name: str, actual: Array, expected: Array, tolerance: float, by: str = "backward"

@@ -5,7 +5,7 @@ Distillation holds the network's answers in place: lwf.
 Rehearsal keeps old examples (see buffer): replay, der, agem, and, keeping all of them, joint.
 """
 
-from minicl.strategies.agem import AGEM
+from minicl.strategies.agem import AGEM, project
 from minicl.strategies.base import Naive, Strategy
 from minicl.strategies.buffer import Rehearsal, Reservoir
 from minicl.strategies.catalog import STRATEGIES, make_strategies
@@ -37,4 +37,5 @@ __all__ = [
     "Strategy",
     "fisher",
     "make_strategies",
+    "project",
 ]

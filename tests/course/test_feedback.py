@@ -41,10 +41,14 @@ def test_a_notebook_gets_a_verdict_and_goes_on(capsys):
     with checking("A"):
         expect(1, 1)
     with checking("B"):
-        expect(1, 2, "the loss")
+        expect(64, 2, "the loss")
     with checking("C"):
         raise NotImplementedError
     with checking("D"):
         {}["W"]
-    verdicts = ["A: correct", "B: the loss is 1, but should be 2", "C: not attempted yet"]
+    verdicts = [
+        "A: correct",
+        "B: the loss is 64, but should be 2: it is 32 times too large",
+        "C: not attempted yet",
+    ]
     assert capsys.readouterr().out.splitlines() == [*verdicts, "D: KeyError: 'W'"]

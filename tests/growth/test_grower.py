@@ -14,7 +14,7 @@ from minicl import (
     train_continually,
 )
 from minicl.continual import Trainer
-from minicl.growth import AtEpochs, BetweenTasks, Grower, LipschitzTrigger
+from minicl.growth import AtEpochs, BetweenTasks, Grower, LipschitzTrigger, Trigger
 from minicl.growth import grower as grower_module
 from minicl.nn import Layer, Tanh, load_parameters, load_state
 from tests.helpers import assert_same_arrays, blobs
@@ -207,3 +207,13 @@ def test_a_restored_grower_makes_room_for_the_saved_network(tmp_path):
     assert_same_arrays(fresh, model)
     assert (growths(restored), restored.ppe) == (growths(grower), grower.ppe)
     assert fresh.children["stage1"].h == 0.75
+
+
+def test_a_trigger_that_never_fires_is_reported():
+    class Never(Trigger):
+        def cause(self, lesson, left, estimates):
+            return None
+
+    model, hooks = residual_mlp(12, 4, 1, 3), [Grower([1, 2], Never())]
+    with pytest.warns(UserWarning, match="ended at 1 blocks a stage, not 2"):
+        train_continually(model, TASKS, SGD(), 1, hooks=hooks, progress=False)

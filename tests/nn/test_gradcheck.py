@@ -68,3 +68,16 @@ def test_a_forward_that_bypasses_params_gets_a_hint():
 
     with pytest.raises(GradientError, match="forward ignores gain"):
         check_gradients(Bypass(), X)
+
+
+def test_a_layer_that_keeps_its_batch_is_caught():
+    class Square(Layer):
+        def forward(self, x):
+            self.x = x
+            return x * x, None
+
+        def backward(self, dy, cache):
+            return 2 * self.x * dy, {}
+
+    with pytest.raises(GradientError, match="use the cache"):
+        check_gradients(Square(), np.array([[1.0, 2.0]]))
