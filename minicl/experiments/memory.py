@@ -11,28 +11,38 @@ from minicl.data import Dataset
 from minicl.errors import InputError
 from minicl.experiments.config import Config
 from minicl.machine import available_memory
+from minicl.strategies.catalog import strategy_names
+from minicl.strategies.fisher import FISHER_BATCH
 
 GB = 1e9
 
 
-def residual_sizes(
-    shape: Sequence[int], widths: Sequence[int], blocks: int, conv: bool
-) -> tuple[int, int]:
-    """Roughly, a residual network's weights, and the numbers that it caches for one example."""
-    weights = sum(blocks * 2 * (9 if conv else 1) * width**2 for width in widths)
+def residual_weights(inputs: int, widths: Sequence[int], blocks: int, conv: bool) -> int:
+    """Roughly, how many weights a residual network has."""
+    if conv:
+        return sum(blocks * 2 * 9 * width**2 for width in widths)
+    return inputs * widths[0] + blocks * 2 * widths[0] ** 2
+
+
+def residual_activations(
+    shape: Sequence[int], widths: Sequence[int], blocks: int, conv: bool, batch: int
+) -> int:
+    """Roughly, how many numbers its passes hold at once, in training or in testing."""
     pixels = math.prod(shape[:2]) if conv else 1
     z = sum(math.ceil(pixels / 4**s) * width for s, width in enumerate(widths))
-    return weights + (0 if conv else math.prod(shape) * widths[0]), 7 * (blocks + 1) * z
+    # A block caches six arrays like z, and one step's caches last until the next has its own.
+    return z * max(2 * 6 * (blocks + 1) * batch, 4 * CHUNK)
 
 
-def _residual_sizes(config: Config, dataset: Dataset) -> tuple[int, int]:
-    return residual_sizes(dataset.shape, config.widths, config.blocks[-1], config.network == "conv")
+def _padded_shape(config: Config, dataset: Dataset) -> tuple[int, ...]:
+    return (*(side + 2 * config.pad for side in dataset.shape[:2]), *dataset.shape[2:])
 
 
 def parameter_count(config: Config, dataset: Dataset) -> int:
+    inputs = math.prod(_padded_shape(config, dataset))
+    inputs *= config.tasks if config.input_layers == "per-task" else 1
     if config.network != "mlp":
-        return _residual_sizes(config, dataset)[0]
-    inputs = math.prod(dataset.shape) * (config.tasks if config.input_layers == "per-task" else 1)
+        return residual_weights(inputs, config.widths, config.blocks[-1], config.network == "conv")
     own_outputs = config.heads == "per-task" or config.setting == "class"
     outputs = dataset.classes * (config.tasks if own_outputs and config.scenario != "split" else 1)
     return config.width * (inputs + (config.depth - 1) * config.width + outputs + config.depth)
@@ -46,16 +56,33 @@ def peak_bytes(config: Config, dataset: Dataset) -> int:
     # Arrays the size of the trained weights: gradients, optimiser state and temporaries.
     extras = 7 if config.optimizer == "adam" else 4 if config.momentum else 2
     extras += (config.alpha < 1) + (config.weight_decay > 0) + (0 if naive else 8)  # as SI has
+    working = extras * weights + _activations(config, dataset)
+    return int(4 * (weights + active * working + _data(config, dataset)))
+
+
+def _activations(config: Config, dataset: Dataset) -> int:
+    batch = min(config.batch_size, config.train_size or len(dataset.x_train))
+    if config.network == "mlp":
+        return max(2 * CHUNK, (2 * config.depth + 2) * batch) * config.width
+    conv, gradients = config.network == "conv", 0
+    if conv and {"ewc", "online-ewc"} & {*strategy_names(config.strategy)}:
+        batch = max(batch, FISHER_BATCH)
+        gradients = 2 * FISHER_BATCH * 9 * config.widths[-1] ** 2  # each example's, and its square
+    shape = _padded_shape(config, dataset)
+    return gradients + residual_activations(shape, config.widths, config.blocks[-1], conv, batch)
+
+
+def _data(config: Config, dataset: Dataset) -> float:
     examples = config.train_size or len(dataset.x_train)
-    batch = min(config.batch_size, examples)
-    activations = max(2 * CHUNK, (2 * config.depth + 2) * batch) * config.width
-    if config.network != "mlp":
-        activations = max(CHUNK // 4, batch) * _residual_sizes(config, dataset)[1]
-    everything = examples * (1 if config.scenario == "split" else config.tasks)
-    examples += everything * max(config.joint, 2 * (config.strategy == "joint"))
+    everything = examples * config.tasks
+    if config.scenario == "split":
+        everything = min(everything, len(dataset.x_train))
+    if config.strategy == "joint":  # the tasks' own arrays, and all of them in one
+        examples += 2 * everything
+    elif config.joint:
+        examples += everything
     examples += 2 * min(config.buffer_size or 0, everything) + len(dataset.x_test)
-    data = 1.25 * examples * math.prod(dataset.shape)  # as floats, and as rotated bytes
-    return int(4 * (weights + active * (extras * weights + activations) + data))
+    return 1.25 * examples * math.prod(_padded_shape(config, dataset))  # floats, and rotated bytes
 
 
 def check_memory(
@@ -69,7 +96,11 @@ def check_memory(
     for module, size in needed.items():
         available = available_memory(module)
         if size > available:
-            what = f"width {largest[0].width:,} at depth {largest[0].depth}"
+            worst = largest[0]
+            depth = (
+                f"depth {worst.depth}" if worst.network == "mlp" else f"{worst.blocks[-1]} blocks"
+            )
+            what = f"width {worst.width:,} at {depth}"
             what += f", with {len(largest)} jobs at once," if len(largest) > 1 else ""
             raise InputError(
                 f"{what} needs about {size / GB:,.1f} GB of {'' if module is np else 'GPU '}"

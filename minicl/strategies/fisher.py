@@ -12,8 +12,10 @@ from minicl.nn import BatchNorm, Conv2d, Layer, Linear, PerTask, Residual, Seque
 from minicl.nn.convolution import on_canvas, patches
 from minicl.nn.layers import Cache, Grads, prefixed
 
+FISHER_BATCH = 256
 
-def fisher(network: Layer, x: Array, batch_size: int = 256) -> Grads:
+
+def fisher(network: Layer, x: Array, batch_size: int = FISHER_BATCH) -> Grads:
     """F for each parameter. It is the same at any `batch_size`, and needs no labels."""
     xp, metered = array_module(x), _with_meters(network.copy())
     meters = {name: layer for name, layer in metered.walk() if isinstance(layer, Meter)}

@@ -11,7 +11,7 @@ from minicl.continual import CropAndFlip, Hook, Task, mixed_rotations
 from minicl.data import Dataset
 from minicl.errors import require, require_choice, require_count, require_positive
 from minicl.experiments.checks import LIMITS
-from minicl.experiments.memory import residual_sizes
+from minicl.experiments.memory import residual_activations, residual_weights
 from minicl.experiments.output import as_typed
 from minicl.growth import AtEpochs, Grower, LipschitzTrigger, RateSchedule, Trigger
 from minicl.growth.grower import check_depths
@@ -132,12 +132,15 @@ class GrowthConfig:
         return resnet(task.dataset.shape, depth, widths=self.widths, **common)
 
     def peak_bytes(self, dataset: Dataset) -> int:
-        """An estimate, from the float32 arrays that a step at the final depth holds at once."""
-        conv, batch = self.network == "conv", min(self.batch_size, len(dataset.x_train))
-        weights, cached = residual_sizes(dataset.shape, self.widths, self.depths[-1], conv)
-        examples = (self.train_size or len(dataset.x_train)) * (2.25 if self.crop else 1.25)
-        data = (examples + len(dataset.x_test)) * math.prod(dataset.shape)
-        return int(4 * (5 * weights + batch * cached + data))
+        """An estimate, from the float32 arrays that the final depth holds at once."""
+        examples, inputs = self.train_size or len(dataset.x_train), math.prod(dataset.shape)
+        conv, blocks = self.network == "conv", self.depths[-1]
+        weights = residual_weights(inputs, self.widths, blocks, conv)
+        batch = min(self.batch_size, examples)
+        activations = residual_activations(dataset.shape, self.widths, blocks, conv, batch)
+        copies = 2.25 if self.crop or self.flip else 1.25  # floats, bytes, and any augmented floats
+        data = (copies * examples + len(dataset.x_test)) * inputs
+        return int(4 * (5 * weights + activations + data))
 
     def compared(self, schedules: Sequence[str], seeds: Sequence[int]) -> list[GrowthConfig]:
         """This configuration under each schedule and seed, each once."""
