@@ -58,7 +58,7 @@ def setting_of(model: Model, tasks: Sequence[Task]) -> str:
     """
     if model.needs_task:
         return "task"
-    labels = [set(np.unique(task.dataset.y_train).tolist()) for task in tasks]
+    labels = [set(np.union1d(task.dataset.y_train, task.dataset.y_test)) for task in tasks]
     apart = len(tasks) > 1 and sum(map(len, labels)) == len(set().union(*labels))
     return "class" if apart else "domain"
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from types import ModuleType
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -66,20 +65,26 @@ class Task:
 
 def rotated(dataset: Dataset, angles: Sequence[float] = PAPER_ANGLES) -> list[Task]:
     """One task per angle: the whole dataset, turned counter-clockwise by that many degrees."""
+    dataset = _as_images(dataset, otherwise="use the permuted scenario")
+    return [Task(f"{angle:g}°", dataset, partial(rotate, degrees=angle)) for angle in angles]
+
+
+def _as_images(dataset: Dataset, otherwise: str) -> Dataset:
+    """Rows of a square number of values are taken to be flattened images."""
     side = math.isqrt(dataset.shape[0])
     if dataset.shape == (side * side,) and side >= 4:  # 4 or 9 columns are a table
         warnings.warn(
             f"taking {dataset.name}'s rows of {side * side} values as {side}x{side} images",
-            stacklevel=2,
+            stacklevel=3,
         )
         x_train, x_test = (x.reshape(-1, side, side) for x in (dataset.x_train, dataset.x_test))
         dataset = replace(dataset, x_train=x_train, x_test=x_test)
     require(
         len(dataset.shape) in (2, 3),
         f"rotation needs images, but {dataset.name} has examples of shape {dataset.shape}; "
-        "use the permuted scenario",
+        f"{otherwise}",
     )
-    return [Task(f"{angle:g}°", dataset, partial(rotate, degrees=angle)) for angle in angles]
+    return dataset
 
 
 def split(dataset: Dataset, tasks: int = 5, setting: str = "class") -> list[Task]:
@@ -108,22 +113,26 @@ def split(dataset: Dataset, tasks: int = 5, setting: str = "class") -> list[Task
 def _some_classes(dataset: Dataset, first: int, last: int, keep_labels: bool) -> Task:
     names = (dataset.class_names or [*map(str, range(dataset.classes))])[first : last + 1]
     name = "/".join(names) if len(names) < 3 else f"{names[0]} to {names[-1]}"
-    arrays: dict[str, Any] = {}
-    for part in ("train", "test"):
-        x, y = getattr(dataset, f"x_{part}"), getattr(dataset, f"y_{part}")
+
+    def pick(x: Array, y: Array, part: str) -> tuple[Array, Array]:
         rows = (first <= y) & (y <= last)
         require(
             rows.any(), f"the {part} set has no example of {name}; use more data or fewer tasks"
         )
-        arrays |= {f"x_{part}": x[rows], f"y_{part}": y[rows] - (0 if keep_labels else first)}
+        return x[rows], y[rows] - (0 if keep_labels else first)
+
+    x_train, y_train = pick(dataset.x_train, dataset.y_train, "train")
+    x_test, y_test = pick(dataset.x_test, dataset.y_test, "test")
+    some = replace(dataset, x_train=x_train, y_train=y_train, x_test=x_test, y_test=y_test)
     if not keep_labels:
-        arrays |= {"classes": len(names), "class_names": tuple(names)}
-    return Task(name, replace(dataset, **arrays))
+        some = replace(some, classes=len(names), class_names=tuple(names))
+    return Task(name, some)
 
 
 def with_new_classes(tasks: Sequence[Task]) -> list[Task]:
     """The class setting for rotated or permuted tasks: a 7 is another class in each of them."""
-    firsts, relabelled = [0, *accumulate(task.classes for task in tasks)], []
+    firsts = [0, *accumulate(task.classes for task in tasks)]
+    relabelled = []
     for task, first in zip(tasks, firsts, strict=False):
         old = task.dataset
         y_train, y_test = (y.astype(np.int64) + first for y in (old.y_train, old.y_test))
@@ -141,7 +150,7 @@ def mixed_rotations(dataset: Dataset, angles: Sequence[float] = PAPER_ANGLES) ->
             images[i :: len(angles)] = rotate(images[i :: len(angles)], angle)
         return images
 
-    return Task("mixed rotations", rotated(dataset, [0])[0].dataset, turn)
+    return Task("mixed rotations", _as_images(dataset, otherwise="leave it unrotated"), turn)
 
 
 def permuted(dataset: Dataset, tasks: int = 5, seed: int = 0) -> list[Task]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from minicl.continual import Hook, LearningCurves, Task, permuted, rotated, split, with_new_classes
 from minicl.data import Dataset
-from minicl.errors import require
+from minicl.errors import require, require_count
 from minicl.experiments.checks import check_combinations, check_values
 from minicl.experiments.output import as_typed
 from minicl.growth import BetweenTasks, Grower, LipschitzTrigger, Trigger
@@ -108,6 +108,9 @@ class Config:
         dataset = dataset.standardised() if self.standardise else dataset
         if self.scenario == "split":
             tasks = split(dataset, self.tasks, self.setting)
+            if self.train_size is not None:
+                fewest = min(len(task.dataset.x_train) for task in tasks)
+                require_count("the training size of each split task", self.train_size, most=fewest)
             return [replace(task, dataset=task.dataset.subset(self.train_size)) for task in tasks]
         dataset = dataset.subset(self.train_size)
         if self.scenario == "permuted":

@@ -1,10 +1,12 @@
 """Each scenario in each setting, and learning curves."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from minicl import SGD, Dataset, InputError, mlp, split, train_continually
-from minicl.continual import LearningCurves, untrained_result
+from minicl import SGD, Dataset, InputError, Task, mlp, split, train_continually
+from minicl.continual import LearningCurves, mixed_rotations, untrained_result
 from minicl.experiments import Config
 from tests.helpers import assert_same_parameters, blobs
 
@@ -81,3 +83,22 @@ def test_a_curve_has_a_point_at_each_task_s_end():
     curves = LearningCurves(tasks, every=4)
     train_continually(mlp(3, 4), tasks, SGD(), 1, 7, hooks=[curves], progress=False)
     assert curves.steps == [0, 3, 4, 6]
+
+
+def test_tasks_too_small_to_show_every_class_are_still_domain_incremental(numbered):
+    zeros, ones = (
+        Task(str(c), replace(numbered, y_train=np.full_like(numbered.y_train, c))) for c in (0, 1)
+    )
+    assert untrained_result(mlp(16, 2, classes=6), [zeros, ones]).setting == "domain"
+
+
+def test_too_large_a_training_size_is_told_the_smallest_split_task(numbered):
+    config = Config(scenario="split", setting="class", tasks=4, train_size=50)  # 20, 20, 10, 10
+    with pytest.raises(InputError, match="from 1 to 10,"):
+        config.make_tasks(numbered)
+
+
+def test_mixed_rotations_of_a_table_are_refused_with_a_remedy_that_applies():
+    x, y = np.zeros((4, 5)), np.arange(4)
+    with pytest.raises(InputError, match="leave it unrotated"):
+        mixed_rotations(Dataset(x, y, x, y))
