@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from minicl.experiments import Config
 from minicl.strategies import STRATEGIES
-from minicl.strategies.catalog import options_of, takers
+from minicl.strategies.catalog import options_of, parse_options, takers
 
 VARYING = ("strategy", "strength", "buffer_size", "options")  # within one folder
 
@@ -26,19 +26,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME[+NAME]",
         help="a run for each; one of your own is FILE.py:CLASS (default: naive)",
     )
-    for option, kind, meaning in [
-        ("strength", float, "of the penalty or distillation"),
-        ("buffer-size", int, "old examples to keep"),
-    ]:
-        group.add_argument(
-            f"--{option}",
-            dest=f"{option.replace('-', '_')}s",
-            type=kind,
-            nargs="+",
-            default=[],
-            metavar="X" if kind is float else "N",
-            help=f"{meaning}; a run for each value",
-        )
+    group.add_argument(
+        "--strength",
+        dest="strengths",
+        type=float,
+        nargs="+",
+        default=[],
+        metavar="X",
+        help="of the penalty or distillation; a run for each value",
+    )
+    group.add_argument(
+        "--buffer-size",
+        dest="buffer_sizes",
+        type=int,
+        nargs="+",
+        default=[],
+        metavar="N",
+        help="old examples to keep; a run for each value",
+    )
     group.add_argument(
         "--option",
         dest="assignments",
@@ -59,7 +64,7 @@ def variants(base: Config, args: argparse.Namespace) -> list[Config]:
 
     def goes_to(text: str, assignment: str) -> bool:
         """One that no strategy takes goes to all, to be refused with a list of what they have."""
-        key = assignment.partition("=")[0].replace("-", "_")
+        (key,) = parse_options([assignment])
         return bool(takers(text, key)) or not any(takers(other, key) for other in args.strategies)
 
     configs = []

@@ -99,7 +99,7 @@ class Dataset:
         if pixels == 0:
             return self
         require(len(self.shape) > 1, f"padding needs images, which {self.name} does not hold")
-        require_count("the padding", pixels, most=max(self.shape[:2]))
+        require_count("the padding", pixels, least=0, most=max(self.shape[:2]))
         border = [(0, 0), (pixels, pixels), (pixels, pixels), (0, 0)][: self.x_train.ndim]
         return replace(
             self, x_train=np.pad(self.x_train, border), x_test=np.pad(self.x_test, border)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 
 from minicl.continual.hooks import Hook, Lesson, Origin
-from minicl.errors import require, require_choice, require_positive
+from minicl.errors import require, require_choice, require_not_negative, require_positive
 from minicl.growth.triggers import check_epochs
 
 KINDS = ("constant", "step", "cosine", "adaptive-cosine")
@@ -31,9 +31,10 @@ class RateSchedule(Hook):
         require_choice("the rate schedule", kind, KINDS)
         require_positive("the learning rate", lr)
         require(kind != "constant" or not milestones, "a constant rate has no milestones")
+        require_not_negative("a cosine's floor", floor)
         require(
-            "cosine" not in kind or 0 <= floor <= lr,
-            f"a cosine's floor must be from 0 to the learning rate {lr:g}, not {floor:g}",
+            "cosine" not in kind or floor <= lr,
+            f"a cosine's floor {floor:g} is above the learning rate {lr:g}; lower the floor",
         )
         self.kind, self.lr, self.milestones, self.floor = kind, lr, list(milestones), floor
         self.grew_at = 0  # in this task
@@ -63,4 +64,5 @@ class RateSchedule(Hook):
         self.before_epoch(lesson)
 
     def after_training(self, lesson: Lesson) -> None:
-        self.grew_at, lesson.optimizer.lr = 0, self.lr
+        self.grew_at = 0
+        lesson.optimizer.lr = self.lr

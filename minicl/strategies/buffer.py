@@ -8,7 +8,7 @@ import numpy as np
 
 from minicl.backend import Array, array_module
 from minicl.continual import Lesson
-from minicl.errors import require, require_count
+from minicl.errors import require, require_count, require_positive
 from minicl.nn import Model
 from minicl.seeding import random_stream
 from minicl.strategies.base import Strategy
@@ -52,11 +52,12 @@ class Reservoir:
 class Rehearsal(Strategy):
     """A strategy with a buffer. Each task offers it every example once, after it is learned.
 
-    A step may `draw` up to `ratio` times as many examples as its own batch has.
+    Each step may `draw` once, and gets `ratio` times as many examples as its own batch has.
     """
 
     def __init__(self, buffer_size: int = 200, ratio: float = 1.0) -> None:
-        require(0 < ratio <= 100, f"the ratio must be above 0 and at most 100, not {ratio}")
+        require_positive("the ratio", ratio)
+        require(ratio <= 100, f"the ratio must be at most 100, not {ratio}")
         self._buffer, self._ratio = Reservoir(buffer_size), ratio
         self.revisits = buffer_size > 0
 

@@ -46,13 +46,13 @@ def strategy_names(text: str) -> list[str]:
     """The parts of "ewc+replay", each a name in `STRATEGIES` or a FILE.py:CLASS of your own."""
     names = []
     for part in re.sub(r"(?i)\bder\+\+", "derpp", text).split("+"):
-        name = part.strip() if is_plugin(part) else part.strip().lower().replace("_", "-")
-        names.append(ALIASES.get(name, name))
+        name = part.strip() if is_plugin(part) else _usual(part)
         require(
-            names[-1] in STRATEGIES or is_plugin(name),
+            name in STRATEGIES or is_plugin(name),
             f"there is no strategy {name!r}: choose from {', '.join(STRATEGIES)}, "
             "or give your own as FILE.py:CLASS",
         )
+        names.append(name)
     return names
 
 
@@ -69,13 +69,14 @@ def options_of(name: str) -> dict[str, Any]:
 def takers(text: str, option: str) -> list[str]:
     """The parts of "ewc+replay" that "strength", or "ewc.strength", could be meant for."""
     owner, _, key = option.rpartition(".")
-    owner = owner.lower().replace("_", "-")
-    owner = ALIASES.get(owner, owner)
-    return [
-        name
-        for name in strategy_names(text)
-        if owner in ("", _short(name).lower().replace("_", "-")) and key in options_of(name)
-    ]
+    names = [name for name in strategy_names(text) if key in options_of(name)]
+    return [name for name in names if not owner or _usual(owner) == _usual(_short(name))]
+
+
+def _usual(name: str) -> str:
+    """However it was spelled: "Online_EWC" -> "online-ewc"."""
+    name = name.strip().lower().replace("_", "-")
+    return ALIASES.get(name, name)
 
 
 def _short(name: str) -> str:
@@ -92,7 +93,7 @@ def parse_options(assignments: Sequence[str]) -> dict[str, Any]:
         key = key.strip().replace("-", "_")
         require(key not in options, f"the option {key} is given twice")
         options[key] = text
-        with suppress(ValueError, SyntaxError):
+        with suppress(ValueError, TypeError, SyntaxError):
             options[key] = ast.literal_eval(text.strip())
     return options
 

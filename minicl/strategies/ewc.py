@@ -8,7 +8,7 @@ about the Fisher information Fₖ. EWC adds the bowls of all earlier tasks:
 
 from minicl.backend import Array, array_module
 from minicl.continual import Lesson
-from minicl.errors import require, require_count
+from minicl.errors import require, require_count, require_not_negative
 from minicl.seeding import random_stream
 from minicl.strategies.fisher import fisher
 from minicl.strategies.penalty import Arrays, Penalty
@@ -42,7 +42,8 @@ class OnlineEWC(EWC):
         self, strength: float = 100.0, samples: int | None = None, decay: float = 1.0
     ) -> None:
         super().__init__(strength, samples)
-        require(0 <= decay <= 1, f"the decay must be from 0 to 1, not {decay}")
+        require_not_negative("the decay", decay)
+        require(decay <= 1, f"the decay must be from 0 to 1, not {decay}")
         self.decay = decay
 
     def consolidate(self, lesson: Lesson, importance: Arrays) -> Arrays:

@@ -105,7 +105,9 @@ def test_the_setting_is_beside_every_number(cli, tmp_path, no_plots):
         ("--strategy ewc --strength 1 --option ewc.strength=2", "given twice"),
         ("--strategy ewc --option damping=1", "it has ewc.strength, ewc.samples"),
         ("--strategy si --option damping", "KEY=VALUE"),
-        ("--strategy replay --option ratio=half", "ratio"),
+        ("--strategy replay --option ratio=half", "the ratio must be a finite number"),
+        ("--strategy replay --option ratio={[]}", "the ratio must be a finite number"),
+        ("--strategy online-ewc --option decay=some", "the decay must be a finite number"),
         ("--strategy replay --buffer-size -1", "buffer size"),
         ("--strategy lwf --input-layers per-task", "shared input layer"),
         ("--strategy missing.py:Own", "no file missing.py"),
@@ -115,12 +117,17 @@ def test_the_setting_is_beside_every_number(cli, tmp_path, no_plots):
         ("--keep-optimizer --alphas 0.5", "old momentum"),
         ("--scenario split", "too few for 2 tasks"),
         ("--eval-every 0", "steps between tests"),
-        ("--pad -1", "padding"),
+        ("--pad -1", "padding must be a whole number from 0"),
     ],
 )
 def test_nonsense_is_refused_before_anything_is_written(cli, tmp_path, line, cause):
     done = cli(f"{RUN} {line}")
     assert done.status == 2 and cause in done.err and not (tmp_path / "out").exists()
+
+
+def test_an_option_with_spaces_goes_only_to_the_strategy_that_has_it(cli, tmp_path, no_plots):
+    done = cli(f"{RUN} --strategy naive l2 --option", "strength = 2")
+    assert done.status == 0, done.err
 
 
 def test_own_classes_give_the_same_results_in_worker_processes(cli, tmp_path, no_plots):
