@@ -34,8 +34,8 @@ HSU = Config(
 )
 CANDIDATES = {"ewc": (1e2, 1e3, 1e4, 1e5), "si": (1e1, 1e2, 1e3, 1e4)}
 TUNED = {  # the best of those on the validation split, as `split-mnist-tuning` finds them
-    "ewc": {"task": 200.0, "domain": 200.0, "class": 1200.0},
-    "si": {"task": 600.0, "domain": 6000.0, "class": 1200.0},
+    "ewc": {"task": 1e4, "domain": 1e5, "class": 1e4},
+    "si": {"task": 1e2, "domain": 1e4, "class": 1e2},
 }
 
 
