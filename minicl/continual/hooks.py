@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -27,7 +27,7 @@ class Origin(NamedTuple):
 class Hook:
     """Override the moments that you care about. They are listed in the order in which they come."""
 
-    timed = True  # False for a hook that only watches: its time is then not training time
+    timed = True  # False for one that only watches: its time between epochs is then not counted
     revisits = False  # True for one that needs earlier tasks' own heads or masks: see `Router`
 
     def before_task(self, model: Model, task: int) -> None:
@@ -84,6 +84,8 @@ class Hook:
 
 
 class Stopwatch:
+    """To leave something out of the time, `read` before it and `set` that reading afterwards."""
+
     def __init__(self) -> None:
         self.set(0.0)
 
@@ -128,7 +130,9 @@ class Lesson:
     def examples_of(self, task: int) -> tuple[Array, Array]:
         """Any task's training data, in the form that `network` takes."""
         x, y = self.scenario[task].train_data(*placement(self.model))
-        return self.network.address(x, task) if isinstance(self.network, Router) else x, y
+        if isinstance(self.network, Router):
+            x = self.network.address(x, task)
+        return x, y
 
     def cut(self, whole: Mapping[str, Array]) -> dict[str, Array]:
         """Of arrays shaped like the model's parameters, the part that `network` has."""
@@ -138,10 +142,11 @@ class Lesson:
         """The reverse of `cut`: copy `part` into its place in `whole`."""
         self.model.paste(whole, part, None if self.routed else self.task)
 
-    def tell_hooks(self, moment: str, *more: object) -> None:
+    def each_hook(self) -> Iterator[Hook]:
+        """The hooks in turn. The stopwatch does not count the turn of one that is not `timed`."""
         for hook in self.hooks:
             seconds = self.stopwatch.read()
-            getattr(hook, moment)(self, *more)
+            yield hook
             if not hook.timed:
                 self.stopwatch.set(seconds)
 

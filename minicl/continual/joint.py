@@ -1,6 +1,7 @@
 """Joint training: all tasks at once. Nothing is forgotten, so its accuracy JA is the ceiling."""
 
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -17,13 +18,14 @@ def learn_jointly(trainer: Trainer, model: Model, tasks: Sequence[Task]) -> floa
     check_fit(model, tasks)
     xp, dtype = placement(model)
     router = Router(model, tasks, len(tasks) - 1) if model.needs_task else None
-    sizes = [len(task.dataset.x_train) for task in tasks]
-    x = xp.zeros((sum(sizes), max(task.inputs for task in tasks) + model.needs_task), dtype=dtype)
-    y = xp.zeros(len(x), dtype=np.int64)
-    for t, task in enumerate(tasks):
-        rows = slice(sum(sizes[:t]), sum(sizes[: t + 1]))
-        examples, y[rows] = task.train_data(xp, dtype)
-        x[rows] = router.address(examples, t) if router else examples
+    ends = list(accumulate(len(task.dataset.x_train) for task in tasks))
+    columns = max(task.inputs for task in tasks) + (1 if router else 0)  # for the task's number
+    x = xp.zeros((ends[-1], columns), dtype=dtype)  # filled in place, as joining would copy it
+    y = xp.zeros(ends[-1], dtype=np.int64)
+    for t, (start, end) in enumerate(pairwise([0, *ends])):
+        examples, labels = tasks[t].train_data(xp, dtype)
+        x[start:end] = router.address(examples, t) if router else examples
+        y[start:end] = labels
     network = router or model.subnetwork(0)
     trainer.optimizer.reset()
     lesson = trainer.lesson(model, network, x, y)

@@ -1,8 +1,8 @@
 """The training loop: learn the tasks one after another, and test on all of them after each."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 import numpy as np
 from tqdm import tqdm
@@ -102,7 +102,8 @@ class Trainer:
         revisits = model.needs_task and any(hook.revisits for hook in hooks)
         with routing(model, tasks, t) if revisits else model.training(t) as network:
             x = network.address(x, t) if isinstance(network, Router) else x
-            lesson = self.lesson(model, network, x, y, t, len(tasks), hooks, tasks)
+            lesson = self.lesson(model, network, x, y)
+            lesson = replace(lesson, task=t, tasks=len(tasks), scenario=tasks, hooks=hooks)
             rng = random_stream(self.seed, "batch order", t)
             self.fit(lesson, rng, f"task {t + 1}/{len(tasks)} ({tasks[t].name})")
             result.train_seconds += lesson.stopwatch.read()
@@ -118,30 +119,34 @@ class Trainer:
         if task == 0 or not self.keep_optimizer:
             self.optimizer.reset()  # momentum gathered on another task points the wrong way
 
-    def lesson(self, model: Model, network: Layer, x: Array, y: Array, *more: Any) -> Lesson:
-        settings = (self.optimizer, self.epochs, self.batch_size, self.seed)
-        return Lesson(model, network, x, y, *settings, *more)
+    def lesson(self, model: Model, network: Layer, x: Array, y: Array) -> Lesson:
+        """As for a first and only task, without hooks."""
+        return Lesson(model, network, x, y, self.optimizer, self.epochs, self.batch_size, self.seed)
 
     def fit(self, lesson: Lesson, rng: np.random.Generator, label: str) -> None:
         """Train on one set of examples."""
-        lesson.tell_hooks("before_training")
+        for hook in lesson.each_hook():
+            hook.before_training(lesson)
         bar = tqdm(range(self.epochs), label, leave=False, unit="epoch", disable=not self.progress)
         with bar, np.errstate(all="ignore"):  # an overflow shows in the loss, which is checked
             for epoch in bar:
                 order = array_module(lesson.x).asarray(rng.permutation(len(lesson.x)))
-                if epoch < lesson.epoch:  # a checkpoint has taken the lesson past this one
+                if epoch < lesson.epoch:  # done before a checkpoint; drawn to keep rng in step
                     continue
-                lesson.tell_hooks("before_epoch")
-                # float() is the only point in an epoch at which the host waits for a GPU.
+                for hook in lesson.each_hook():
+                    hook.before_epoch(lesson)
+                # The host waits for a GPU only here, at float(), and never within a step.
                 lesson.loss = float(self._epoch(lesson, order))
                 lesson.epoch += 1
                 _check(lesson, lesson.loss, f"in epoch {lesson.epoch} of {label}")
-                lesson.tell_hooks("after_epoch")
+                for hook in lesson.each_hook():
+                    hook.after_epoch(lesson)
                 bar.set_postfix(loss=f"{lesson.loss:.3f}", refresh=False)
             batch = order[: self.batch_size]  # no loss has seen the very last step yet
             loss, _ = cross_entropy(lesson.network(lesson.x[batch]), lesson.y[batch])
             _check(lesson, float(loss), f"after {label}")
-        lesson.tell_hooks("after_training")
+        for hook in lesson.each_hook():
+            hook.after_training(lesson)
 
     def _epoch(self, lesson: Lesson, order: Array) -> Array:
         arguments = (lesson.network, self.optimizer, lesson.x, lesson.y, order, self.batch_size)

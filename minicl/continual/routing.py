@@ -41,22 +41,24 @@ class Router(Layer):
     """
 
     def __init__(self, model: Model, tasks: Sequence[Task], latest: int) -> None:
-        self.children, self.latest = model.children, latest  # later tasks' layers get no gradient
+        self.children = model.children
+        self.latest = latest  # later tasks' layers get no gradient
         self.inputs = [task.inputs for task in tasks]
         self.gates: dict[str, Array] = {}  # by the layer whose input they gate; each (tasks, W)
         xp, dtype = placement(model)
         for t in range(len(tasks)):
-            rows, layers = list(model.active_rows(t).items()), model.task_layers(t)
-            places = dict(zip(layers, model.children, strict=True))
-            for (name, active), (following, _) in pairwise(rows):
+            layers = model.task_layers(t)
+            place = dict(zip(layers, model.children, strict=True))  # "head.task2" -> "head"
+            for (name, active), (following, _) in pairwise(model.active_rows(t).items()):
                 shape = (len(tasks), len(layers[name].params["W"]))
-                gate = self.gates.setdefault(places[following], xp.zeros(shape, dtype=dtype))
+                gate = self.gates.setdefault(place[following], xp.zeros(shape, dtype=dtype))
                 gate[t, xp.asarray(active)] = 1
 
     def address(self, x: Array, task: int) -> Array:
         """Examples of one task, as the rows that this layer takes."""
         rows: Array = array_module(x).zeros((len(x), max(self.inputs) + 1), dtype=x.dtype)
-        rows[:, : x.shape[1]], rows[:, -1] = x, task
+        rows[:, : x.shape[1]] = x
+        rows[:, -1] = task
         return rows
 
     def forward(self, x: Array) -> tuple[Array, Cache]:
@@ -113,6 +115,7 @@ def _forward_each(
 def _backward_each(
     layers: PerTask, dy: Array, task: Array, caches: Cache, need_dx: bool
 ) -> tuple[Array, Grads]:
+    """Without `need_dx`, dy comes back in the place of dx."""
     dxs = []
     grads: Grads = {}
     for t, (outputs, cache) in enumerate(caches):

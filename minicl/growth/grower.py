@@ -1,6 +1,5 @@
 """Growing during training: the hook that measures, asks its trigger, and grows."""
 
-import time
 import warnings
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
@@ -72,15 +71,16 @@ class Grower(Hook):
             origins = grow(lesson.network, blocks, self._method, lesson.seed)
             lesson.optimizer.reset()
             self.growths.append(Growth(epoch=lesson.epochs_done, blocks=blocks, cause=cause))
-            lesson.tell_hooks("after_growth", origins)
+            for hook in lesson.each_hook():
+                hook.after_growth(lesson, origins)
 
     def after_epoch(self, lesson: Lesson) -> None:
         self.parameters.append(sum(p.size for p in lesson.network.parameters().values()))
-        clock, start = lesson.stopwatch.read(), time.perf_counter()
+        start = lesson.stopwatch.read()
         self.lipschitz.append(fmean(block_lipschitz(lesson.network)))
-        self.lipschitz_seconds += time.perf_counter() - start
+        self.lipschitz_seconds += lesson.stopwatch.read() - start
         if not isinstance(self._trigger, LipschitzTrigger):  # it was measured only for the record
-            lesson.stopwatch.set(clock)
+            lesson.stopwatch.set(start)
 
     def after_training(self, lesson: Lesson) -> None:
         if lesson.task + 1 == lesson.tasks and len(self.growths) + 1 < len(self._blocks):
