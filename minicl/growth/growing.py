@@ -39,7 +39,8 @@ def grow(
     origins = {name: Origin(name) for name in network.parameters()}
     for s, (name, stage) in enumerate(stages(network).items()):
         added = (blocks or 2 * stage.depth) - stage.depth
-        rng, prefix = random_stream(seed, "new blocks", s, stage.depth), f"{name}.".lstrip(".")
+        rng = random_stream(seed, "new blocks", s, stage.depth)
+        prefix = f"{name}." if name else ""  # the network may be a bare stage
         origins = {k: v for k, v in origins.items() if not k.startswith(f"{prefix}block")}
         for new, old in _grow_stage(stage, len(stage.fs) + added, method, rng).items():
             origins[prefix + new] = Origin(prefix + old.name, old.factor)
@@ -83,8 +84,8 @@ def _last_layer(f: Layer) -> tuple[str, Layer]:
     """The layer that makes all of f's output, and its name within f."""
     path, last = [], f
     while isinstance(last, Sequential) and last.children:
-        *_, (name, last) = last.children.items()
-        path.append(name)
+        path.append(list(last.children)[-1])
+        last = last.children[path[-1]]
     require(
         isinstance(last, Linear | Conv2d),
         "inserting blocks needs each block to end in a Linear or Conv2d layer; clone them instead",

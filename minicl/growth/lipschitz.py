@@ -22,7 +22,8 @@ def estimated_norm(layer: Linear | Conv2d, steps: int = 20, side: int = 8) -> fl
     W, xp = layer.params["W"], array_module(layer.params["W"])
     if isinstance(layer, Conv2d):
         A: Layer = Conv2d(W, stride=layer.stride, padding=layer.padding)
-        shape: tuple[int, ...] = (1, *[max(side, W.shape[1])] * 2, W.shape[3])
+        side = max(side, W.shape[1])  # a filter has to fit
+        shape: tuple[int, ...] = (1, side, side, W.shape[3])
     else:
         A, shape = Linear(W), (1, W.shape[1])
 
@@ -33,8 +34,9 @@ def estimated_norm(layer: Linear | Conv2d, steps: int = 20, side: int = 8) -> fl
     # The start is always the same, so that a change in the estimate is a change in the layer.
     v = xp.asarray(random_stream(0, "power iteration").standard_normal(shape), dtype=W.dtype)
     for _ in range(steps):
-        v = A.backward(*A.forward(v))[0]
-        v /= length(v) + 1e-30  # which is 0 for a layer of zeros
+        Av, cache = A.forward(v)
+        v, _ = A.backward(Av, cache)
+        v /= length(v) + 1e-30  # the length is 0 for a layer of zeros
     return float(length(A(v)))
 
 

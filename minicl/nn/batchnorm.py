@@ -28,12 +28,13 @@ class BatchNorm(Layer):
     def forward(self, x: Array) -> tuple[Array, Cache]:
         M = x.size // x.shape[-1]
         if self.frozen or M == 1:  # one value has no variance
-            return self._normalise(self._centre(x, self.buffers["mean"]), self.buffers["var"], None)
+            return self._by_running_means(x)
         mean = channel_sums(x) / M
         centred = self._centre(x, mean)
         var = channel_sums(centred * centred) / M
-        for name, value in {"mean": mean, "var": var * (M / (M - 1))}.items():  # both unbiased
-            self.buffers[name][...] += self.momentum * (value - self.buffers[name])
+        running_mean, running_var = self.buffers["mean"], self.buffers["var"]
+        running_mean += self.momentum * (mean - running_mean)
+        running_var += self.momentum * (var * (M / (M - 1)) - running_var)  # made unbiased
         return self._normalise(centred, var, M)
 
     def backward(self, dy: Array, cache: Cache) -> tuple[Array, Grads]:
@@ -53,7 +54,10 @@ class BatchNorm(Layer):
         return dx, {"gamma": dgamma, "beta": dbeta}
 
     def __call__(self, x: Array) -> Array:
-        return self._normalise(self._centre(x, self.buffers["mean"]), self.buffers["var"], None)[0]
+        return self._by_running_means(x)[0]
+
+    def _by_running_means(self, x: Array) -> tuple[Array, Cache]:
+        return self._normalise(self._centre(x, self.buffers["mean"]), self.buffers["var"], M=None)
 
     def _centre(self, x: Array, mean: Array) -> Array:
         if x.shape[-1] != len(self.params["gamma"]):

@@ -86,7 +86,7 @@ class Model(Sequential):
         layers = self.task_layers(task)
         if self.masks is not None:
             part = self.cut(self.parameters(), task)
-            for name in (name for name, layer in layers.items() if layer.params):
+            for name in [name for name, layer in layers.items() if layer.params]:
                 layers[name] = Linear(part[f"{name}.W"], part.get(f"{name}.b"))
         return Sequential(layers)
 
@@ -102,7 +102,8 @@ class Model(Sequential):
 
     def cut(self, whole: Mapping[str, Array], task: int) -> dict[str, Array]:
         """Of arrays shaped like the parameters, the part that `task`'s sub-network has."""
-        entries, path = self._active_entries(task), tuple(f"{n}." for n in self.task_layers(task))
+        entries = self._active_entries(task)
+        path = tuple(f"{name}." for name in self.task_layers(task))
         return {
             name: array[entries[name]] if entries else array
             for name, array in whole.items()
@@ -111,11 +112,12 @@ class Model(Sequential):
 
     def paste(self, whole: dict[str, Array], part: Mapping[str, Array], task: int | None) -> None:
         """The reverse of `cut`. What `whole` lacks starts as zeros. With no task, all is copied."""
-        entries, params = {} if task is None else self._active_entries(task), self.parameters()
+        entries = {} if task is None else self._active_entries(task)
+        params = self.parameters()
         for name, array in part.items():
             if name not in whole:
                 whole[name] = array_module(array).zeros_like(params[name])
-            whole[name][entries.get(name, ...)] = array
+            whole[name][entries.get(name, ...)] = array  # [...] is the whole array
 
     def _active_entries(self, task: int) -> dict[str, Any]:
         """Where in each W and b the sub-network lies. An inactive unit has no output either, so

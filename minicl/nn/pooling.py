@@ -48,7 +48,9 @@ class _Pool(Layer):
         return tiles.transpose(0, 1, 3, 5, 2, 4).reshape(n, rows, columns, channels, k * k)
 
     def _untile(self, tiles: Array, shape: tuple[int, ...]) -> Array:
-        k, (n, rows, columns, channels, _) = self.size, tiles.shape
+        """The reverse of `_tiles`, with zeros for what was dropped."""
+        k = self.size
+        n, rows, columns, channels, _ = tiles.shape
         tiles = tiles.reshape(n, rows, columns, channels, k, k).transpose(0, 1, 4, 2, 5, 3)
         x: Array = array_module(tiles).zeros(shape, dtype=tiles.dtype)
         x[:, : rows * k, : columns * k] = tiles.reshape(n, rows * k, columns * k, channels)

@@ -35,8 +35,9 @@ class Residual(Layer):
         return self._step(skipped, velocity), (f_cache, shortcut_cache)
 
     def backward(self, dy: Array, cache: Cache) -> tuple[Array, Grads]:
-        through_f, f_grads = self.f.backward(self.h * dy, cache[0])
-        around_f, shortcut_grads = self.children["shortcut"].backward(dy, cache[1])
+        f_cache, shortcut_cache = cache
+        through_f, f_grads = self.f.backward(self.h * dy, f_cache)
+        around_f, shortcut_grads = self.children["shortcut"].backward(dy, shortcut_cache)
         return around_f + through_f, prefixed("f", f_grads) | prefixed("shortcut", shortcut_grads)
 
     def __call__(self, z: Array) -> Array:

@@ -37,11 +37,13 @@ def save_model(model: Layer, path: str | Path, notes: Any = None, state: Any = N
     arrays: dict[str, Any] = {name: to_host(array) for name, array in model.arrays().items()}
 
     def set_aside(array: Array) -> object:
+        """JSON cannot hold an array, so it gets the name under which the array is saved."""
         if isinstance(array, np.generic):
             return array.item()
         if not isinstance(array, array_module(array).ndarray) or array.dtype == object:
             raise TypeError(type(array).__name__)
-        arrays[name := f"{STATE}{len(arrays)}"] = to_host(array)
+        name = f"{STATE}{len(arrays)}"
+        arrays[name] = to_host(array)
         return {STATE: name}
 
     try:
@@ -73,6 +75,7 @@ def _recipe(model: Model) -> dict[str, Any] | None:
             return None
         now = {"blocks": depths[0], "depth": depth_for_blocks(depths[0], len(depths))}
         recipe |= {name: value for name, value in now.items() if name in recipe}
+    # The comparison ignores widths, so the twin is built as narrow, and as cheaply, as can be.
     narrow = {"widths": [1] * len(recipe["widths"])} if "widths" in recipe else {"width": 1}
     return recipe if kinds(model) == kinds(_build(recipe | narrow)) else None
 

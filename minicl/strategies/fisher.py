@@ -39,7 +39,8 @@ class Meter(Layer):
     """
 
     def __init__(self, layer: Layer) -> None:
-        self.layer, self.sums = layer, dict[str, Array]()
+        self.layer = layer
+        self.sums: Grads = {}
 
     def forward(self, x: Array) -> tuple[Array, Cache]:
         self.x, self.sums = x, {}

@@ -19,11 +19,8 @@ class Joint(Strategy):
         earlier = [lesson.examples_of(task) for task in range(lesson.task)]
         xs, ys = zip(*earlier, (lesson.x, lesson.y), strict=True)
         xp = array_module(lesson.x)
-        lesson.x, lesson.y, self._bytes = (
-            xp.concatenate(xs),
-            xp.concatenate(ys),
-            size_in_bytes(earlier),
-        )
+        lesson.x, lesson.y = xp.concatenate(xs), xp.concatenate(ys)
+        self._bytes = size_in_bytes(earlier)
 
     def stored_bytes(self) -> int:
         return self._bytes

@@ -22,8 +22,9 @@ class LwF(Strategy):
     def __init__(self, strength: float = 1.0, temperature: float = 2.0) -> None:
         require_not_negative("the strength", strength)
         require_positive("the temperature", temperature)
-        self.strength, self.temperature, self.revisits = strength, temperature, strength > 0
-        self.classes: list[int] = []
+        self.strength, self.temperature = strength, temperature
+        self.revisits = strength > 0
+        self.classes: list[int] = []  # those of the earlier tasks
         self._teacher: Layer | None = None
 
     def before_training(self, lesson: Lesson) -> None:

@@ -53,7 +53,8 @@ class Penalty(Strategy):
     def after_training(self, lesson: Lesson) -> None:
         params = lesson.network.parameters()
         zeros = {name: array_module(p).zeros_like(p) for name, p in params.items()}
-        old, anchor = zeros | lesson.cut(self.importance), params | self._anchor
+        old = zeros | lesson.cut(self.importance)  # a parameter that is new had no importance,
+        anchor = params | self._anchor  # and no anchor either
         new = self.consolidate(lesson, old)
         anchor = {k: self.new_anchor(params[k], anchor[k], old[k], new[k]) for k in new}
         lesson.paste(self.importance, new)
@@ -71,9 +72,10 @@ def inherit(
 ) -> Arrays:
     """Per-parameter `arrays` for a network that has just grown. They scale as θ to the `power`,
     and may be `divided` among a parameter's clones. A new block's parameters get none."""
-    grown, clones = lesson.network.parameters(), Counter(old for old, _ in origins.values())
-    return {name: array for name, array in arrays.items() if name not in grown} | {
-        name: arrays[old] * (factor**power / (clones[old] if divided else 1))
-        for name, (old, factor) in origins.items()
-        if old in arrays
-    }
+    grown = lesson.network.parameters()
+    clones = Counter(origin.name for origin in origins.values())
+    inherited = {name: array for name, array in arrays.items() if name not in grown}  # other heads
+    for name, (old, factor) in origins.items():
+        if old in arrays:
+            inherited[name] = arrays[old] * (factor**power / (clones[old] if divided else 1))
+    return inherited

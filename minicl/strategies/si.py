@@ -35,6 +35,7 @@ class SI(Penalty):
             self._credit.setdefault(name, array_module(p).zeros_like(p))
 
     def extra_grads(self, step: Step) -> Grads:
+        # θ is about to move, and `after_step` needs to know from where.
         self._before = {name: step.params[name].copy() for name in step.grads}
         return super().extra_grads(step)
 
