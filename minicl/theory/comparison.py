@@ -58,7 +58,10 @@ class Comparison:
 
     @property
     def homogeneous(self) -> dict[str, bool]:
-        """The paper's unstated hypotheses, which together give |a| ≤ |x| Π k s at every layer."""
+        """The hypotheses that together give |a| ≤ |x| Π k s at every layer.
+
+        The statement of Lemma C.3 omits φ(0) = 0, though its proof mentions it.
+        """
         return {
             "no biases": all(layer.b == layer.u == 0 for layer in self.layers),
             "φ(0) = 0": all(layer.phi_0 == 0 for layer in self.layers),
