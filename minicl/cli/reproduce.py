@@ -20,7 +20,7 @@ from minicl.data.listing import NotFoundError
 from minicl.errors import require, require_choice
 from minicl.experiments import PRESETS, STUDIES, ResultFolder, Sweep, studies
 from minicl.experiments.depth import APPENDIX, GrowthFolder, GrowthSweep, appendix
-from minicl.experiments.estimate import estimate_seconds, in_words
+from minicl.experiments.estimate import in_words
 from minicl.experiments.presets import QUICK_SIZE, QUICK_WIDTH, VARYING
 from minicl.experiments.storage import key
 
@@ -67,19 +67,34 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     if args.list:
-        for name, preset in PRESETS.items():
-            print(f"{name:<12} {preset.title} ({', '.join(preset.datasets)})")
-        for name, experiment in APPENDIX.items():
-            print(f"{name:<12} {experiment.title} (mnist; cifar10 at the paper's size)")
-        for name, study in STUDIES.items():
-            print(f"{name:<12} {study.title}")
+        _list()
         return
-    require(args.name, "name a table or figure; --list shows them")
+    name = _preset_named(args.name)
+    if name in APPENDIX:
+        _lipgrow(name, args)
+    elif name in STUDIES:
+        _study(name, args)
+    else:
+        _width_paper(name, args)
+
+
+def _list() -> None:
+    for name, preset in PRESETS.items():
+        print(f"{name:<12} {preset.title} ({', '.join(preset.datasets)})")
+    for name, experiment in APPENDIX.items():
+        print(f"{name:<12} {experiment.title} (mnist; cifar10 at the paper's size)")
+    for name, study in STUDIES.items():
+        print(f"{name:<12} {study.title}")
+
+
+def _preset_named(typed: str) -> str:
+    """Only letters and digits count, so "Table 1a" will do."""
+    require(typed, "name a table or figure; --list shows them")
     names = [*PRESETS, *APPENDIX, *STUDIES]
-    by_letters = {re.sub(r"\W|_", "", name): name for name in names}  # "Table 1a" will do
-    name = by_letters.get(re.sub(r"\W|_", "", args.name.lower()), args.name)
+    by_letters = {re.sub(r"\W|_", "", name): name for name in names}
+    name = by_letters.get(re.sub(r"\W|_", "", typed.lower()), typed)
     require_choice("the name", name, names)
-    (_lipgrow if name in APPENDIX else _study if name in STUDIES else _width_paper)(name, args)
+    return name
 
 
 def _lipgrow(name: str, args: argparse.Namespace) -> None:
@@ -96,14 +111,11 @@ def _study(name: str, args: argparse.Namespace) -> None:
     require(not args.paper_size, f"{name} has only one size, besides --quick")
     resources, dataset = resources_from(args), _one_dataset(name, args, usual="mnist")
     configs = STUDIES[name].configs(dataset.name, args.seeds or ())
-    fewest = min(
-        len(task.dataset.x_train)
-        for task in replace(configs[0], train_size=None).make_tasks(dataset)
-    )
+    tasks = replace(configs[0], train_size=None).make_tasks(dataset)
     size = studies.QUICK_SIZE if args.quick else configs[0].train_size
-    configs = [
-        replace(config, train_size=size if size and size < fewest else None) for config in configs
-    ]
+    if size and size >= min(len(task.dataset.x_train) for task in tasks):
+        size = None  # a small dataset is used whole
+    configs = [replace(config, train_size=size) for config in configs]
     sweep = Sweep(configs, [dataset], ResultFolder(args.out), resources, studies.VARYING)
     _carry_out(sweep, name, [dataset.name], args)
 
@@ -145,10 +157,7 @@ def _forecast(sweep: Sweep | GrowthSweep, name: str) -> str:
     if not sweep.pending:
         return "Nothing is left to run."
     xp = select_backend("numpy" if sweep.resources.scheduler else sweep.backend)
-    if isinstance(sweep, Sweep):
-        seconds = estimate_seconds(sweep.pending, sweep.datasets, xp, sweep.resources.reference)
-    else:
-        seconds = sweep.estimate_seconds(xp)
+    seconds = sweep.estimate_seconds(xp)
     runs = "1 run" if len(sweep.pending) == 1 else f"{len(sweep.pending)} runs"
     options = "--max-width, --joint-max-width" if name in PRESETS else "--seeds 0"
     advice = f" {options} and --quick shorten it." if seconds > 600 else ""

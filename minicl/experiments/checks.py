@@ -10,7 +10,7 @@ from minicl.errors import require, require_choice, require_count
 from minicl.growth.grower import check_depths
 from minicl.nn import RowMasks
 from minicl.nn.activations import ACTIVATIONS
-from minicl.nn.resnets import blocks_for_depth, depth_for_blocks
+from minicl.nn.resnets import check_blocks
 from minicl.plugins import is_plugin
 from minicl.strategies.catalog import strategy_names
 
@@ -67,7 +67,7 @@ def check_combinations(config: Config) -> None:
         refuse(["activation", "bias", "movement"], "is for mlp only")
     if config.network == "conv":
         refuse(["input_layers"], "is for mlp and dense networks")
-        blocks_for_depth(depth_for_blocks(config.blocks[0], 3), 3)
+        check_blocks(config.blocks[0], len(config.widths))
     if len(config.blocks) == 1:
         refuse(["grow"], "needs several numbers of blocks to grow through, such as 2 4 8")
     if config.grow != "trigger":

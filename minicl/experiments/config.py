@@ -74,24 +74,25 @@ class Config:
         self._set("blocks", tuple(self.blocks))  # JSON and argparse give lists
         self._set("options", tuple(sorted(self.options)))
         self._set("strategy", "+".join(strategy_names(self.strategy)))
-        self._set(
-            "activation", self.activation if is_plugin(self.activation) else self.activation.lower()
-        )
+        if not is_plugin(self.activation):
+            self._set("activation", self.activation.lower())
         check_values(self)
         check_combinations(self)
         self._set("lr", DEFAULT_RATES[self.optimizer] if self.lr is None else self.lr)
         self._set("heads", "per-task" if self.setting == "task" else self.heads)
-        self.make_optimizer(), self._make_grower()  # which check their own settings
+        # These check their own settings when they are made.
+        self.make_optimizer()
+        self._make_grower()
 
     def _set(self, name: str, value: object) -> None:
+        """A frozen dataclass refuses `self.name = value`, even while it is being made."""
         object.__setattr__(self, name, value)
 
     @property
     def plugins(self) -> list[str]:
         """The classes of your own that it names. They are loaded only to train."""
-        return [
-            name for name in [*strategy_names(self.strategy), self.activation] if is_plugin(name)
-        ]
+        names = [*strategy_names(self.strategy), self.activation]
+        return [name for name in names if is_plugin(name)]
 
     @property
     def needs_task(self) -> bool:
@@ -128,17 +129,16 @@ class Config:
         if self.network == "dense":
             return residual_mlp(first, self.width, blocks, last, self.seed)
         if self.network == "conv":
-            depth = depth_for_blocks(blocks, 3)
+            depth = depth_for_blocks(blocks, len(self.widths))
             return resnet(tasks[0].dataset.shape, depth, last, self.seed, widths=self.widths)
+        activation = layer_maker(self.activation) if is_plugin(self.activation) else self.activation
         return mlp(
             first,
             self.width,
             self.depth,
             last,
             self.seed,
-            activation=layer_maker(self.activation)
-            if is_plugin(self.activation)
-            else self.activation,
+            activation=activation,
             bias=self.bias,
             alpha=self.alpha,
             exact_masks=self.exact_masks,
@@ -152,10 +152,10 @@ class Config:
 
     def make_hooks(self, tasks: Sequence[Task]) -> list[Hook]:
         options = parse_options(self.options)
-        for name in ("strength", "buffer_size"):
-            if getattr(self, name) is not None:
+        for name, value in {"strength": self.strength, "buffer_size": self.buffer_size}.items():
+            if value is not None:
                 require(name not in options, f"the option {name} is given twice")
-                options[name] = getattr(self, name)
+                options[name] = value
         curves = [] if self.eval_every is None else [LearningCurves(tasks, self.eval_every)]
         return [*self._make_grower(), *make_strategies(self.strategy, options), *curves]
 
@@ -201,9 +201,8 @@ class Config:
         )
 
     def __str__(self) -> str:
-        return self.describe(
-            [*GRID] if self.strategy == "naive" else ["strategy", "strength", *GRID]
-        )
+        strategy = () if self.strategy == "naive" else ("strategy", "strength")
+        return self.describe([*strategy, *GRID])
 
 
 def limit_runs(count: int) -> None:

@@ -19,7 +19,8 @@ def conflicts(
     Width, depth, alpha, seed and the settings named in `varying` are free to differ.
     """
     digests = {dataset.name: dataset.digest for dataset in datasets}
-    protocols = [dict(items) for items in {tuple(c.protocol().items()): 0 for c in configs}]
+    distinct = dict.fromkeys(tuple(config.protocol().items()) for config in configs)
+    protocols = [dict(items) for items in distinct]
     plugins = {name: plugin_digest(name) for name in {p for c in configs for p in c.plugins}}
     for run in runs:
         name, stored = run.config.dataset, run.config.protocol()

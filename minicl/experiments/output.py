@@ -1,4 +1,4 @@
-"""Where output files go, and how a table is written."""
+"""Where output files go, and how a table or a report is written."""
 
 import csv
 import io
@@ -32,6 +32,15 @@ def claim_outputs(path: str | Path | None, names: Sequence[str]) -> Path:
     refuse_overwriting(folder, names)
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def write_markdown(path: Path, title: str, blocks: Sequence[str]) -> None:
+    write_text(path, "\n\n".join([f"# {title}", *blocks]) + "\n")
+
+
+def without_plots(blocks: Sequence[str]) -> str:
+    """Blocks of Markdown, as a terminal can show them."""
+    return "\n\n".join(block for block in blocks if not block.startswith("!["))
 
 
 def as_typed(setting: Any) -> Any:

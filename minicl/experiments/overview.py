@@ -12,6 +12,7 @@ import numpy as np
 from minicl.experiments.config import differing
 from minicl.experiments.plots import label, spread
 from minicl.experiments.record import Run
+from minicl.experiments.standings import SETTINGS
 from minicl.experiments.tables import percents, pool_seeds
 from minicl.plotting import accuracy_heat_map, learning_curves, new_figure, save_or_show
 
@@ -52,7 +53,7 @@ def plot_learning_curves(runs: Sequence[Run], path: Path) -> None:
 
 def plot_strategies(runs: Sequence[Run], path: Path) -> None:
     """AA as bars, with one SD over seeds. Each setting has a panel, as they do not compare."""
-    settings = [s for s in ("task", "domain", "class") if any(r.result.setting == s for r in runs)]
+    settings = [s for s in SETTINGS if any(run.result.setting == s for run in runs)]
     pools = [pool_seeds([run for run in runs if run.result.setting == s]) for s in settings]
     figure, panels = new_figure(len(pools), (5.2, min(30, 1.5 + 0.3 * max(map(len, pools)))))
     for axes, setting, groups in zip(panels, settings, pools, strict=True):

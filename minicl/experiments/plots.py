@@ -67,7 +67,10 @@ def _legend_beside(axes: Axes) -> None:
 def with_error_bars(
     axes: Axes, x: Sequence[float], samples: Sequence[Sequence[float]], i: int, name: str
 ) -> None:
-    """Means over seeds, with one SD either way wherever there are several."""
+    """Means over seeds, with one SD either way wherever there are several.
+
+    `i` picks the colour. Matplotlib leaves the name "_" out of the legend.
+    """
     sds = [float(np.std(values, ddof=1)) if len(values) > 1 else np.nan for values in samples]
     means = [float(np.mean(values)) for values in samples]
     axes.errorbar(

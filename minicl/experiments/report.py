@@ -6,6 +6,7 @@ from pathlib import Path
 from minicl.errors import require
 from minicl.experiments.claims import Verdict
 from minicl.experiments.config import Config, differing
+from minicl.experiments.output import without_plots, write_markdown
 from minicl.experiments.overview import (
     plot_accuracy_matrices,
     plot_learning_curves,
@@ -17,7 +18,6 @@ from minicl.experiments.presets import PRESETS, Plot, row_of
 from minicl.experiments.record import Run
 from minicl.experiments.studies import STUDIES
 from minicl.experiments.tables import escape, markdown_table, summary_table
-from minicl.files import write_text
 
 REPORT_FILES = (
     "report.md",
@@ -53,10 +53,11 @@ def write_report(
         shown |= {run.config for run in own}
     blocks = [block for section in sections.values() for block in section]
     if others := [run for run in runs if run.config not in shown]:
-        blocks += ["## Other runs"] * bool(reproductions) + _sweep_section(folder, others)
-    write_text(folder / "report.md", "\n\n".join(["# Results", *blocks]) + "\n")
-    wanted = sections[only] if only else blocks
-    return "\n\n".join(block for block in wanted if not block.startswith("!["))
+        if reproductions:
+            blocks.append("## Other runs")
+        blocks += _sweep_section(folder, others)
+    write_markdown(folder / "report.md", "Results", blocks)
+    return without_plots(sections[only] if only else blocks)
 
 
 def _sweep_section(folder: Path, runs: Sequence[Run]) -> list[str]:

@@ -10,7 +10,7 @@ from minicl.experiments.record import Run
 from minicl.experiments.tables import markdown_table, mean_and_sd, percents, pool_seeds
 from minicl.plotting import new_figure, save_or_show
 
-SETTINGS = ("task", "domain", "class")
+SETTINGS = ("task", "domain", "class")  # as they are shown, from the easiest to the hardest
 PUBLISHED = {  # Hsu et al.'s mean and SD over ten runs, in those settings, and their name for it
     "naive": ("Adam", (93.46, 2.01), (55.16, 1.38), (19.71, 0.08)),
     "ewc": ("EWC", (97.70, 0.81), (58.85, 2.59), (19.80, 0.05)),

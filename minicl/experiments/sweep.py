@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from types import ModuleType
 
 from minicl.backend import select_backend
 from minicl.data import Dataset
 from minicl.errors import require, require_choice
 from minicl.experiments.config import Config, differing
+from minicl.experiments.estimate import estimate_seconds
 from minicl.experiments.folder import ResultFolder
 from minicl.experiments.job import Job
 from minicl.experiments.memory import check_memory, parameter_count
@@ -32,6 +34,7 @@ class Sweep:
         self.folder, self.resources = folder, resources or Resources()
         self.backend = self.resources.backend
         require(configs, "a sweep needs at least one configuration")
+        # A sweep may have thousands of runs, so each check sees only one of those that are alike.
         for config in dict.fromkeys(replace(c, width=1, alpha=1.0, seed=0) for c in configs):
             require_choice("a configuration's dataset", config.dataset, self.datasets)
             config.make_hooks([])  # which refuses options that its strategies do not have
@@ -68,6 +71,10 @@ class Sweep:
             label=lambda config: config.describe(self._names),
             news=lambda run: run.result.summary,
         )
+
+    def estimate_seconds(self, xp: ModuleType) -> float:
+        """Roughly, for one job at a time."""
+        return estimate_seconds(self.pending, self.datasets, xp, self.resources.reference)
 
     def _size(self, job: Job) -> float:
         return job.config.alpha * parameter_count(job.config, self.datasets[job.config.dataset])

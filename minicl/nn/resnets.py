@@ -87,7 +87,8 @@ def resnet(
     recipe = {"builder": "resnet", "shape": shape, "depth": depth, "classes": classes}
     recipe |= {"widths": widths, "T": T, "batch_norm": batch_norm}
     require(len(shape) in (2, 3), f"convolution needs images, not examples of shape {shape}")
-    image, blocks = (*shape, 1)[:3], blocks_for_depth(depth, len(widths))
+    blocks = blocks_for_depth(depth, len(widths))
+    image = tuple(shape) if len(shape) == 3 else (*shape, 1)  # a grey image has one channel
     stem = Conv2d.random(image[2], widths[0], _weights(seed, 0, 0))
     layers: dict[str, Layer] = {"image": Reshape(image), "stem": stem}
     for s, width in enumerate(widths, 1):
@@ -121,6 +122,11 @@ def blocks_for_depth(depth: int, stages: int) -> int:
         f"blocks a stage: {possible} and so on, but not {depth}",
     )
     return blocks
+
+
+def check_blocks(blocks: int, stages: int) -> None:
+    """Refuse a number of blocks a stage that `resnet` could not build."""
+    blocks_for_depth(depth_for_blocks(blocks, stages), stages)
 
 
 def _activation(width: int, batch_norm: bool, number: int | str = "") -> dict[str, Layer]:

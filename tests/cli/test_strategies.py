@@ -9,8 +9,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import minicl
-from minicl.cli import reproduce
-from minicl.experiments import STUDIES, report
+from minicl.experiments import STUDIES, Sweep, report
 from minicl.experiments.standings import agrees
 from minicl.plugins import load_plugin
 from tests.experiments.tiny import numbers, save_tiny
@@ -188,7 +187,7 @@ def study(cli, tmp_path, monkeypatch):
         np.savez(tmp_path / "tiny.npz", **data)
         plan = [replace(config, epochs=1, **changes) for config in STUDIES[name].plan()[::stride]]
         monkeypatch.setitem(STUDIES, name, replace(STUDIES[name], plan=lambda: plan))
-        monkeypatch.setattr(reproduce, "estimate_seconds", lambda *_: 1)
+        monkeypatch.setattr(Sweep, "estimate_seconds", lambda *_: 1)
         done = cli(f"reproduce {name} --seeds 0 {TINY}")
         assert done.status == 0, done.err
         assert (tmp_path / f"out/{name}.png").exists()

@@ -19,7 +19,7 @@ from minicl.growth.growing import METHODS
 from minicl.growth.schedules import KINDS
 from minicl.growth.triggers import check_epochs
 from minicl.nn import SGD, Model, residual_mlp, resnet
-from minicl.nn.resnets import CIFAR_WIDTHS, blocks_for_depth, depth_for_blocks
+from minicl.nn.resnets import CIFAR_WIDTHS, check_blocks, depth_for_blocks
 
 SCHEDULES = ("shallow", "deep", "fixed", "adaptive")
 CHOICES = {
@@ -79,11 +79,13 @@ class GrowthConfig:
         require_count("seed", self.seed, least=0)
         require_positive("the time T", self.time)
         check_depths(self.blocks)
-        stages = len(self.widths)
-        blocks_for_depth(depth_for_blocks(self.blocks[0], stages), stages)
+        check_blocks(self.blocks[0], len(self.widths))
         self.make_trigger().check(len(self.depths) - 1, 1, self.epochs)
         check_epochs("milestones", self.milestones, self.epochs)
-        self.make_optimizer(), self.make_schedule(), self.lipschitz_trigger
+        # These check their own settings when they are made.
+        self.make_optimizer()
+        self.make_schedule()
+        self.make_lipschitz_trigger()  # under any schedule, since the plots show its ratio
 
     def _set(self, name: str, value: object) -> None:
         object.__setattr__(self, name, value)
@@ -91,17 +93,16 @@ class GrowthConfig:
     @property
     def depths(self) -> tuple[int, ...]:
         """The blocks a stage that this run goes through."""
-        return {"shallow": self.blocks[:1], "deep": self.blocks[-1:]}.get(
-            self.schedule, self.blocks
-        )
+        if self.schedule == "shallow":
+            return self.blocks[:1]
+        return self.blocks[-1:] if self.schedule == "deep" else self.blocks
 
-    @property
-    def lipschitz_trigger(self) -> LipschitzTrigger:
+    def make_lipschitz_trigger(self) -> LipschitzTrigger:
         return LipschitzTrigger.scaled(self.epochs, self.tolerance, self.window, self.reserve)
 
     def make_trigger(self) -> Trigger:
         if self.schedule == "adaptive":
-            return self.lipschitz_trigger
+            return self.make_lipschitz_trigger()
         count = len(self.depths)
         evenly = [self.epochs * i // count for i in range(1, count)]
         return AtEpochs(self.grow_at if self.grow_at and self.schedule == "fixed" else evenly)
@@ -124,8 +125,9 @@ class GrowthConfig:
         return [CropAndFlip(task.dataset.shape, self.crop, self.flip)] if wanted else []
 
     def make_model(self, task: Task) -> Model:
-        blocks, options = self.depths[0], {"T": self.time, "batch_norm": self.batch_norm}
-        common: dict[str, Any] = {"classes": task.classes, "seed": self.seed, **options}
+        blocks = self.depths[0]
+        common: dict[str, Any] = {"classes": task.classes, "seed": self.seed}
+        common |= {"T": self.time, "batch_norm": self.batch_norm}
         if self.network == "dense":
             return residual_mlp(task.inputs, self.widths[0], blocks, **common)
         depth = depth_for_blocks(blocks, len(self.widths))

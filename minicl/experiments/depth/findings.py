@@ -10,6 +10,7 @@ from minicl.experiments.depth.config import differing
 from minicl.experiments.depth.plots import finish, plot_training
 from minicl.experiments.depth.record import GrowthRun, pool_seeds
 from minicl.experiments.intervals import mean_of
+from minicl.experiments.plots import with_error_bars
 from minicl.experiments.tables import escape
 from minicl.plotting import new_figure, save_or_show
 
@@ -56,7 +57,9 @@ def rivals(runs: Sequence[GrowthRun], path: Path) -> str:
     """Each later configuration against the first, seed by seed."""
     plot_training(runs, path)
     groups = pool_seeds(runs)
-    names, (first, *others), lines = differing(list(groups))[1:], groups, []
+    first, *others = groups
+    names = [name for name in differing(list(groups)) if name != "schedule"]
+    lines = []
     baseline = {run.config.seed: run.accuracy for run in groups[first]}
     for config in others:
         paired = [run for run in groups[config] if run.config.seed in baseline]
@@ -77,13 +80,14 @@ def tolerance(runs: Sequence[GrowthRun], path: Path) -> str:
     groups = pool_seeds(sorted(runs, key=lambda run: run.config.tolerance))
     figure, panels = new_figure(2)
     lines = []
-    measures = [("accuracy", "Accuracy (%)", 100), ("ppe", "PPE (thousands)", 1000)]
-    for axes, (name, label, scale) in zip(panels, measures, strict=True):
-        samples = [[scale * getattr(run, name) for run in group] for group in groups.values()]
-        means = [fmean(values) for values in samples]
-        sds = [np.std(values, ddof=1) if len(values) > 1 else np.nan for values in samples]
-        axes.errorbar([config.tolerance for config in groups], means, sds, fmt="o-", capsize=3)
+    measures = {
+        "Accuracy (%)": [[100 * run.accuracy for run in group] for group in groups.values()],
+        "PPE (thousands)": [[1000 * run.ppe for run in group] for group in groups.values()],
+    }
+    for axes, (label, samples) in zip(panels, measures.items(), strict=True):
+        with_error_bars(axes, [config.tolerance for config in groups], samples, 0, "_")
         finish(axes, "Tolerance", label)
+        means = [fmean(values) for values in samples]
         lines.append(f"- {label} ranges from {min(means):.2f} to {max(means):.2f}.")
     save_or_show(figure, path)
     return "\n".join(lines)

@@ -35,7 +35,8 @@ class GrowthFolder(Folder[GrowthRun]):
                 for name, value in config.shown().items()
                 if name not in ("schedule", "seed", *varying) and value != wanted[name]
             ]
-            found = found or [f"other contents of {dataset.name}"] * (digest != dataset.digest)
+            if not found and digest != dataset.digest:
+                found = [f"other contents of {dataset.name}"]
             require(
                 not found, f"{self.path} holds runs with {'; '.join(found)}. Choose another --out"
             )
@@ -67,7 +68,13 @@ class GrowthFolder(Folder[GrowthRun]):
         return SCHEDULES.index(run.config.schedule), repr(run.config)
 
     def _csv_row(self, run: GrowthRun) -> dict[str, Any]:
-        row: dict[str, Any] = {"schedule": run.config.schedule, "seed": run.config.seed}
-        for name in ("accuracy", "ppe", "train_seconds", "lipschitz_seconds", "backend"):
-            row[name] = getattr(run, name)
-        return row | {"growths": in_words(run.growths)} | run.config.shown()
+        return {
+            "schedule": run.config.schedule,
+            "seed": run.config.seed,
+            "accuracy": run.accuracy,
+            "ppe": run.ppe,
+            "train_seconds": run.train_seconds,
+            "lipschitz_seconds": run.lipschitz_seconds,
+            "backend": run.backend,
+            "growths": in_words(run.growths),
+        } | run.config.shown()

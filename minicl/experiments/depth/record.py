@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
 from minicl.backend import array_module
-from minicl.continual import Hook, Lesson, Task, accuracy, placement
-from minicl.continual.hooks import Origin
+from minicl.continual import Hook, Lesson, Origin, Task, accuracy, placement
 from minicl.experiments.depth.config import GrowthConfig
 from minicl.growth import Growth
 from minicl.seeding import random_stream
@@ -29,8 +29,8 @@ class Recorder(Hook):
 
     def before_training(self, lesson: Lesson) -> None:
         self._test = self._task.test_data(*placement(lesson.network))
-        xp, rows = array_module(lesson.x), random_stream(0, "probe").permutation(len(lesson.x))
-        rows = xp.asarray(rows[:PROBE])
+        order = random_stream(0, "probe").permutation(len(lesson.x))
+        rows = array_module(lesson.x).asarray(order[:PROBE])
         self._train = lesson.x[rows], lesson.y[rows]
 
     def after_growth(self, lesson: Lesson, origins: Mapping[str, Origin]) -> None:
@@ -82,10 +82,12 @@ class GrowthRun:
 
     def lipschitz_ratios(self) -> list[float | None]:
         """What the trigger compares with its tolerance, after each epoch."""
-        estimates, starts = self.curves["lipschitz"], [0, *(g["epoch"] for g in self.growths)]
+        trigger, estimates = self.config.make_lipschitz_trigger(), self.curves["lipschitz"]
+        cuts = [0, *(growth["epoch"] for growth in self.growths), len(estimates)]
         return [
-            self.config.lipschitz_trigger.ratio(estimates[max(s for s in starts if s < e) : e])
-            for e in range(1, len(estimates) + 1)
+            trigger.ratio(estimates[start : epoch + 1])
+            for start, end in pairwise(cuts)  # the epochs at one depth
+            for epoch in range(start, end)
         ]
 
     def to_json(self) -> dict[str, Any]:

@@ -9,8 +9,8 @@ from minicl.experiments.depth.appendix import APPENDIX
 from minicl.experiments.depth.config import GrowthConfig, differing
 from minicl.experiments.depth.plots import plot_training
 from minicl.experiments.depth.record import GrowthRun, pool_seeds
+from minicl.experiments.output import without_plots, write_markdown
 from minicl.experiments.tables import escape, markdown_table, mean_and_sd
-from minicl.files import write_text
 from minicl.growth.grower import in_words
 
 REPORT_FILES = ("growth.md", "growth.png")
@@ -39,9 +39,8 @@ def write_report(
         plot_training(others, folder / "growth.png")
         sections[None] = [summary_table(others), "![](growth.png)"]
     blocks = [block for section in sections.values() for block in section]
-    write_text(folder / "growth.md", "\n\n".join(["# Growth", *blocks]) + "\n")
-    wanted = sections[only] if only else blocks
-    return "\n\n".join(block for block in wanted if not block.startswith("!["))
+    write_markdown(folder / "growth.md", "Growth", blocks)
+    return without_plots(sections[only] if only else blocks)
 
 
 def summary_table(runs: Sequence[GrowthRun]) -> str:

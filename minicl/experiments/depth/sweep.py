@@ -42,8 +42,10 @@ class GrowthSweep:
                 f"this needs about {needed / GB:,.1f} GB of memory, but {available / GB:,.1f} GB "
                 "is available; lower the widths, blocks, batch size, training size or jobs",
             )
-        task = configs[0].make_task(dataset)  # these refuse data that they cannot use
-        configs[0].make_augmentation(task), configs[0].make_model(task)
+        # These refuse data that they cannot use.
+        task = configs[0].make_task(dataset)
+        configs[0].make_augmentation(task)
+        configs[0].make_model(task)
 
     def run(self) -> dict[GrowthConfig, Exception]:
         """Save each run as it finishes. Returns the runs that failed, with their errors."""
@@ -64,18 +66,12 @@ class GrowthSweep:
         )
 
     def estimate_seconds(self, xp: ModuleType) -> float:
-        """Roughly, from trial steps halfway between the first and the last depth."""
+        """Roughly, for one job at a time, from trial steps at the mean of the depths."""
         config = self.configs[0]
-        middle = replace(
-            config, schedule="deep", blocks=(sum(config.blocks) // len(config.blocks),)
-        )
+        middle = sum(config.blocks) // len(config.blocks)
         task = config.make_task(self.dataset)
-        step = trial_seconds(
-            middle.make_model(task).to(xp),
-            config.make_optimizer(),
-            task.inputs,
-            config.batch_size,
-            2,
-        )
+        model = replace(config, schedule="deep", blocks=(middle,)).make_model(task).to(xp)
+        optimizer = config.make_optimizer()
+        step = trial_seconds(model, optimizer, task.inputs, config.batch_size, steps=2)
         steps = len(task.dataset.x_train) / config.batch_size
         return step * steps * sum(config.epochs for config in self.pending)
