@@ -47,6 +47,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--jobs", type=int, default=os.cpu_count() or 1, metavar="N", help="default: one a core"
     )
 
+    grade.add_argument(
+        "--one-student", action="store_true", help="it is all one submission, as on Gradescope"
+    )
+
     for command in (check, grade):
         for flag, default, meaning in [
             ("--time-limit", Limits.seconds, "seconds for each test"),
@@ -96,7 +100,8 @@ def _check(args: argparse.Namespace) -> None:
 def _grade(args: argparse.Namespace) -> None:
     """Grade a class. This runs the students' code with your rights: it is not a sandbox."""
     limits = Limits(args.time_limit, args.memory_limit)
-    graded = grade_all(find_assignment(args.name), args.submissions, args.out, limits, args.jobs)
+    assignment = find_assignment(args.name)
+    graded = grade_all(assignment, args.submissions, args.out, limits, args.jobs, args.one_student)
     for student, marks in graded.items():
         reason = f"  {marks.messages()[0]}" if marks.score() == 0 else ""
         print(f"{marks.score():>5g}/{marks.max_score():g}  {student}{reason}")

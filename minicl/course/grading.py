@@ -27,11 +27,12 @@ def grade_all(
     out: str | Path,
     limits: Limits | None = None,
     jobs: int = 1,
+    one_student: bool = False,
 ) -> dict[str, Marks]:
     """Write gradebook.csv, written.csv and feedback/STUDENT/ into `out`. Returns the marks."""
     require_count("jobs", jobs, most=1024)
     refuse_overwriting(Path(out).expanduser(), OUTPUTS)
-    found = find_submissions(Path(submissions).expanduser(), assignment.name)
+    found = find_submissions(Path(submissions).expanduser(), assignment.name, one_student)
     own = mark(assignment, assignment.source.read_bytes(), limits)
     require(
         own.score() == own.max_score(),

@@ -44,10 +44,10 @@ class Submission(NamedTuple):
     problem: str = ""  # why there is no code
 
 
-def find_submissions(path: Path, name: str) -> list[Submission]:
-    """Everyone's `name`.py, in order of their names."""
+def find_submissions(path: Path, name: str, one_student: bool = False) -> list[Submission]:
+    """Everyone's `name`.py, in order of their names. Or all of `path` is `one_student`'s."""
     students: dict[tuple[str, str], list[Entry]] = {}
-    for entry in _everything(path, name):
+    for entry in _everything(path, name, one_student):
         student, number, file = _owner(entry.path[0], name, loose=len(entry.path) == 1)
         own = students.setdefault((student, number), [])
         own.append(entry._replace(path=(*filter(None, [file]), *entry.path[1:])))
@@ -65,34 +65,41 @@ def find_submissions(path: Path, name: str) -> list[Submission]:
     return submissions
 
 
-def _everything(path: Path, name: str) -> list[Entry]:
+def _everything(path: Path, name: str, one_student: bool) -> list[Entry]:
     """All files, by paths whose first part names the student."""
     require(path.exists(), f"there is no folder or zip {path}")
     if path.is_dir():
         entries = list(_in_folder(path, ()))
     elif path.suffix.lower() == ".zip":
         try:
-            entries = list(_in_zip(zipfile.ZipFile(path), ()))
+            entries = _unwrapped(list(_in_zip(zipfile.ZipFile(path), ())), name)
         except DAMAGED as error:
             raise InputError(f"{path} cannot be read as a zip file: {error}") from error
-        if len({entry.path[0] for entry in entries}) == 1 and _is_wrapper(
-            entries[0].path[0], entries, name
-        ):
-            entries = [entry._replace(path=entry.path[1:]) for entry in entries if entry.path[1:]]
     else:
         entries = [Entry((path.name,), path.stat().st_size, path.read_bytes)]
-    own = [entry.path for entry in entries if entry.path[-1].lower().endswith(".py")]
-    if [parts for parts in own if parts != (f"test_{name}.py",)] == [(f"{name}.py",)]:
-        # The folder is a single student's, as on Gradescope.
-        return [entry._replace(path=(path.resolve().stem, *entry.path)) for entry in entries]
-    return [entry for entry in entries if entry.path[0] not in (f"test_{name}.py", f"{name}.md")]
+    entries = [entry for entry in entries if entry.path[0] not in (f"test_{name}.py", f"{name}.md")]
+    work = [entry.path for entry in entries if entry.path[-1].lower().endswith((".py", ".zip"))]
+    if one_student or work == [(f"{name}.py",)]:
+        student = path.resolve().stem
+        return [_folder(student), *(e._replace(path=(student, *e.path)) for e in entries)]
+    return entries
 
 
-def _is_wrapper(top: str, entries: list[Entry], name: str) -> bool:
-    """Whether a zip's only folder is the whole class's, and not one student's."""
-    paths = [entry.path for entry in entries]
-    personal = (top, f"{name}.py") in paths or any(form.fullmatch(top) for form in PLATFORMS)
-    return not personal and any(len(path) > 1 for path in paths)
+def _unwrapped(entries: list[Entry], name: str) -> list[Entry]:
+    """Zipping a class's folder puts that folder's name before every student's."""
+    tops = {entry.path[0] for entry in entries}
+    if len(tops) != 1 or all(len(entry.path) == 1 for entry in entries):
+        return entries
+    (top,) = tops
+    personal = any(entry.path == (top, f"{name}.py") for entry in entries)
+    if personal or any(form.fullmatch(top) for form in PLATFORMS):
+        return entries
+    return [entry._replace(path=entry.path[1:]) for entry in entries if any(entry.path[1:])]
+
+
+def _folder(*path: str) -> Entry:
+    """An entry for a folder itself, so that a student who sent nothing is still listed."""
+    return Entry((*path, ""), 0, bytes)
 
 
 def _in_folder(folder: Path, prefix: tuple[str, ...]) -> Iterator[Entry]:
@@ -101,7 +108,7 @@ def _in_folder(folder: Path, prefix: tuple[str, ...]) -> Iterator[Entry]:
         if CLUTTER.fullmatch(path.name) or (prefix and path.is_symlink()):
             continue
         if path.is_dir():
-            yield Entry((*here, ""), 0, bytes)  # so that an empty folder is a student too
+            yield _folder(*here)
             yield from _in_folder(path, here)
         elif path.is_file():
             yield Entry(here, path.stat().st_size, path.read_bytes)

@@ -81,3 +81,16 @@ def test_an_empty_class_is_an_error(tmp_path):
     (tmp_path / "class").mkdir()
     with pytest.raises(InputError, match="no submission"):
         find_submissions(tmp_path / "class", "hw")
+
+
+def test_one_student_may_send_other_files_too_or_nothing(tmp_path):
+    (folder := tmp_path / "submission").mkdir()
+    assert "missing" in find_submissions(folder, "hw", one_student=True)[0].problem
+    found(folder, {"hw.py": CODE, "scratch.py": b"notes"})
+    assert find_submissions(folder, "hw", one_student=True) == [("submission", CODE, "")]
+
+
+def test_a_zip_of_a_folder_has_no_student_for_the_folder_itself(tmp_path):
+    files = {"class/": b"", "class/Ada/": b"", "class/Ada/hw.py": CODE, "class/Bo/": b""}
+    (tmp_path / "all.zip").write_bytes(zipped(files))
+    assert [s.student for s in find_submissions(tmp_path / "all.zip", "hw")] == ["Ada", "Bo"]
