@@ -1,7 +1,6 @@
 """List, release, check and grade assignments."""
 
 import argparse
-import os
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -43,9 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     grade.add_argument("name", metavar="NAME", help=NAME)
     grade.add_argument("submissions", metavar="SUBMISSIONS", help="a folder, or a zip of one")
     grade.add_argument("--out", metavar="DIR", required=True, help="where to write the results")
-    grade.add_argument(
-        "--jobs", type=int, default=os.cpu_count() or 1, metavar="N", help="default: one a core"
-    )
+    grade.add_argument("--jobs", type=int, metavar="N", help="default: one a core")
 
     grade.add_argument(
         "--one-student", action="store_true", help="it is all one submission, as on Gradescope"
@@ -100,8 +97,10 @@ def _check(args: argparse.Namespace) -> None:
 def _grade(args: argparse.Namespace) -> None:
     """Grade a class. This runs the students' code with your rights: it is not a sandbox."""
     limits = Limits(args.time_limit, args.memory_limit)
-    assignment = find_assignment(args.name)
-    graded = grade_all(assignment, args.submissions, args.out, limits, args.jobs, args.one_student)
+    from joblib import cpu_count  # which knows a container's limits
+
+    assignment, jobs = find_assignment(args.name), cpu_count() if args.jobs is None else args.jobs
+    graded = grade_all(assignment, args.submissions, args.out, limits, jobs, args.one_student)
     for student, marks in graded.items():
         reason = f"  {marks.messages()[0]}" if marks.score() == 0 else ""
         print(f"{marks.score():>5g}/{marks.max_score():g}  {student}{reason}")

@@ -43,6 +43,7 @@ def reference_epoch(
         logits, cache = network.forward(step.x)
         loss, dlogits = cross_entropy(logits, step.y)
         step.grads = network.param_grads(dlogits, cache)
+        del cache  # or it would take up memory all through the next forward pass
         optimizer.step(params, whole_gradient(step, hooks))
         for hook in hooks:
             hook.after_step(step)

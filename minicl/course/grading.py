@@ -102,8 +102,8 @@ def written_answers(code: bytes) -> dict[str, str]:
     for node in statements:
         if isinstance(node, ast.Assign | ast.AnnAssign) and isinstance(node.value, ast.Constant):
             name = ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
-            if name.startswith(WRITTEN) and isinstance(node.value.value, str):
-                answers[name] = node.value.value.strip()
+            if name.startswith(WRITTEN):
+                answers[name] = str(node.value.value or "").strip()
     return answers
 
 

@@ -25,13 +25,14 @@ HANDOUT = re.compile(r"\s*# HANDOUT: ?(.*)", re.IGNORECASE)
 def release(assignment: Assignment, out: str | Path, solutions: bool = False) -> list[Path]:
     """Write the handout into the folder `out`, overwriting nothing. Returns what was written."""
     require(assignment.instructions.is_file(), f"{assignment.instructions} is missing")
-    assignment.questions  # noqa: B018, as reading the tests checks them
+    require(assignment.questions, "an assignment needs tests")  # reading them checks their marks
     stripped = remove_answers(assignment.source)
     others = [assignment.instructions, assignment.public_tests]
     for path in others:
         marked = any(MARK.match(line.strip()) for line in _text(path).splitlines())
         require(not marked, f"{path} is handed out whole, so it must not hold an answer")
-    others += [assignment.data] * assignment.data.is_dir()
+    if assignment.data.is_dir():
+        others.append(assignment.data)
 
     folder = claim_outputs(out, [path.name for path in [assignment.source, *others]])
     write_text(folder / assignment.source.name, _text(assignment.source) if solutions else stripped)

@@ -134,10 +134,13 @@ def _owner(top: str, name: str, loose: bool) -> tuple[str, str, str]:
 
 
 def _choose(entries: list[Entry], name: str) -> bytes:
-    files = [entry for entry in entries if entry.path and entry.path[-1]]
+    files, trouble = [entry for entry in entries if entry.path and entry.path[-1]], ""
     for entry in [entry for entry in files if entry.path[-1].lower().endswith(".zip")]:
-        require(entry.size <= MOST_ZIP_BYTES, f"{entry.path[-1]} is over {MOST_ZIP_BYTES:,} bytes")
-        files += _in_zip(zipfile.ZipFile(io.BytesIO(entry.read())), entry.path)
+        try:
+            require(entry.size <= MOST_ZIP_BYTES, f"it is over {MOST_ZIP_BYTES:,} bytes")
+            files += _in_zip(zipfile.ZipFile(io.BytesIO(entry.read())), entry.path)
+        except DAMAGED as error:  # which matters only if the work is not found beside it
+            trouble += f"; {entry.path[-1]} cannot be read: {error}"
 
     # The proper name, or as a browser or Notepad changes it. Failing that, any Python file.
     proper = rf"{name}(-\d+| ?\(\d+\))?(\.py)+(\.txt)?"
@@ -145,7 +148,7 @@ def _choose(entries: list[Entry], name: str) -> bytes:
         if found := [file for file in files if re.fullmatch(pattern, file.path[-1], re.IGNORECASE)]:
             break
     sent = ", ".join(file.path[-1] for file in files[:5]) or "nothing"
-    require(found, f"{name}.py is missing; the submission holds {sent}")
+    require(found, f"{name}.py is missing; the submission holds {sent}{trouble}")
     found = [file for file in found if len(file.path) == min(len(other.path) for other in found)]
     names = " and ".join("/".join(file.path) for file in found[:5])
     require(all(file.size <= MOST_BYTES for file in found), f"{names} is over {MOST_BYTES:,} bytes")

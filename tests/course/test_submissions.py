@@ -28,6 +28,7 @@ LAYOUTS = [
     ("Ada", {"Ada/hw.py": CODE, "Ada/test_hw.py": b"mine", "Ada/notes.py": b"notes"}),
     ("Ada", {"Ada/work/HW.PY": CODE, "Ada/work/.ipynb_checkpoints/hw.py": b"old"}),
     ("Ada", {"Ada/hw.py": CODE, "Ada/backup/hw.py": b"old"}),
+    ("Ada", {"Ada/hw.py": CODE, "Ada/plots.zip": b"damaged"}),
     ("Ada", {"Ada/hw (1).py": CODE}),
     ("Ada", {"Ada/hw.py.txt": CODE}),
     ("Ada", {"Ada/solution.py": CODE, "Ada/conftest.py": b"mine"}),
