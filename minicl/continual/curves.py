@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from minicl.continual.evaluation import evaluate
+from minicl.continual.evaluation import evaluate, setting_of
 from minicl.continual.hooks import Hook, Lesson, Step
 from minicl.continual.scenarios import Task
-from minicl.errors import require_count
+from minicl.errors import require, require_count
 from minicl.plotting import learning_curves, new_figure, save_or_show
 
 if TYPE_CHECKING:
@@ -54,7 +54,9 @@ class LearningCurves(Hook):
 
     def plot(self, path: str | Path | None = None) -> Figure:
         """On the screen, or into the file `path`."""
+        require(self.steps, "there is nothing to plot until this hook has been trained with")
         figure, (axes,) = new_figure(size=(7, 4.2), on_screen=path is None)
         names = [task.name for task in self._tasks]
         learning_curves(axes, self.steps, self.accuracy, self.ends, names)
+        axes.set_title(f"{setting_of(self._lesson.model, self._tasks)}-incremental")
         return save_or_show(figure, path)
