@@ -43,8 +43,8 @@ plt.show()
 # %% [markdown]
 # ## The forward pass
 #
-# The whole course names shapes in one way: $N$ examples, $D$ inputs, $H$ units in a layer, and $K$
-# classes. Each example is a row of $x$. Our network has three layers:
+# We name shapes as minicl does: $N$ examples, $D$ inputs, $H$ units in a layer, and $K$ classes.
+# Each example is a row of $x$. Our network has three layers:
 #
 # $$a = x W_1^\top + b_1, \qquad h = \max(a, 0), \qquad z = h W_2^\top + b_2.$$
 #

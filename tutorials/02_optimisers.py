@@ -43,8 +43,9 @@ plt.show()
 
 # %% [markdown]
 # `mlp` builds the network of tutorial 1: linear, ReLU, linear. Its name is short for *multilayer
-# perceptron*, and its *width* is the number of units in the hidden layer. The same seed always
-# gives the same initial weights, so every run below starts from the same place.
+# perceptron*, and its *width* is the number of units in the first, *hidden* layer. The last layer,
+# which gives the logits, is the *head*. The same seed always gives the same initial weights, so
+# every run below starts from the same place.
 
 
 # %%

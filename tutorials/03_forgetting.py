@@ -44,8 +44,8 @@ plt.show()
 
 # %% [markdown]
 # The labels are the same ten digits in every task, and the network is never told the angle. This
-# *setting* is called **domain-incremental**. Tutorial 7 meets two others. Accuracies from different
-# settings cannot be compared, so we print the setting beside them.
+# *setting* is called **domain-incremental**. Tutorials 5 and 7 meet two others. Accuracies from
+# different settings cannot be compared, so we print the setting beside them.
 #
 # ## The failure
 #

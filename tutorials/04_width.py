@@ -15,10 +15,13 @@
 # %% [markdown]
 # ## Is forgetting a lack of room?
 #
-# In tutorial 3 a network overwrote old tasks as it learned new ones. Perhaps it was too small.
-# Guha and Lakshman (2024) study this in *On the Diminishing Returns of Width for Continual
-# Learning*, which we call "the paper". Their networks learn MNIST at five rotations, one after
-# another. The **width** $W$ is the number of units in the hidden layer.
+# In tutorial 3 a network overwrote old tasks as it learned new ones. Joint training showed that it
+# could hold them all, but with more room to spare, a new task might disturb the old ones less. Guha
+# and Lakshman (2024) study this in *On the Diminishing Returns of Width for Continual Learning*,
+# which we call "the paper". Their networks learn MNIST at five rotations, one after another.
+#
+# Tutorials 4 to 6 use the paper's letters. $W$ is now the **width**, the number of hidden units,
+# which we have called $H$. A matrix of weights becomes $A$.
 #
 # Recall the three metrics. LA is a task's accuracy just after it was learned, AA its accuracy at
 # the end, and AF = LA − AA is what was forgotten. Each is a mean over the tasks.
@@ -61,7 +64,8 @@ for width, result in undertrained.items():
 # network that learns nothing has an AF of 0. So **never read AF without LA**.
 #
 # The fault is ours. The paper takes 9,375 steps a task and we take 282, so both networks stopped
-# halfway. We make up for it with a learning rate ten times as large.
+# halfway. We make up for it with a learning rate ten times as large. That lowers AA, as in tutorial
+# 3, but lets us compare widths that have learned equally well.
 #
 # ## A fairer sweep
 #
@@ -179,13 +183,13 @@ for width in widths:
 #
 # $$g = \frac{\|V\|_F}{\|A\|} \le \gamma \, W^{-\beta} .$$
 #
-# Below the line is the **spectral norm**, $\|A\| = \max_{|x| = 1} |Ax|$: the most that $A$ can
+# The denominator is the **spectral norm**, $\|A\| = \max_{|x| = 1} |Ax|$: the most that $A$ can
 # stretch a vector. It is the largest singular value of $A$, whereas $\|A\|_F$ is the root of the
 # sum of all their squares. Tutorial 6 shows why a bound on forgetting needs the spectral one.
 #
 # Taking logarithms gives $\log g = \log \gamma - \beta \log W$, so $\beta$ is minus the slope of a
 # straight line. The paper reports $\beta = 0.311$ on these tasks. We fit it as defined, and again
-# with $\|A\|_F$ below the line.
+# with $\|A\|_F$ as the denominator.
 #
 # **Predict.** Will the choice of norm change $\beta$ by much?
 

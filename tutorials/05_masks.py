@@ -15,8 +15,9 @@
 # %% [markdown]
 # ## Every task writes everywhere
 #
-# Tutorial 4 found that width alone does little. Here is the network to beat: 256 hidden units,
-# five rotations of MNIST, three seeds. We train on 3,000 images a task and test on 1,000.
+# Tutorial 4 found that width alone does little. Here is the network to beat, which we call *dense*
+# because every task uses every unit: 256 hidden units, five rotations of MNIST, three seeds. We
+# train on 3,000 images a task and test on 1,000.
 
 # %%
 from dataclasses import replace
@@ -73,7 +74,8 @@ print(f"the second task moved {len(moved_rows(*dense_histories[0][:2]))} of {WID
 #
 # Guha and Lakshman (2024), "the paper", keep them apart by chance. Each task draws a **mask**
 # $m \in \{0, 1\}^W$, in which each unit is active with probability $\alpha$. The task keeps that
-# mask for good, in training and in testing. With $\odot$ for the elementwise product,
+# mask for good, in training and in testing. Take one example $x$, as a column. With $A$ and $b$ for
+# the hidden layer, $B$ and $c$ for the head, and $\odot$ for the elementwise product,
 #
 # $$z = A x + b, \qquad h = m \odot \mathrm{ReLU}(z), \qquad \text{logits} = B h + c .$$
 #
@@ -163,35 +165,35 @@ plt.show()
 # %% [markdown]
 # ### Exercise 5.1
 #
-# The first task is followed by `later` others. How many units, on average, does it use that none
-# of them uses?
+# Chance wastes units too. How many, on average, are in none of the masks of `tasks` tasks? Once it
+# is right, try five tasks at $\alpha = 0.2$, which could have had a fifth of the units each.
 
 
 # %%
-def private_units(width, alpha, later):
+def idle_units(width, alpha, tasks):
     raise NotImplementedError
 
 
 # %%
 with checking("Exercise 5.1"):
-    expect(private_units(100, 0.2, 0), 20, "the number with no later task")
-    expect(private_units(100, 0.2, 1), 16, "the number with one later task")
-    expect(private_units(256, 0.1, 4), 16.79616, "the number with four later tasks")
+    expect(idle_units(100, 0.2, 1), 80, "the number with one task")
+    expect(idle_units(100, 0.2, 2), 64, "the number with two tasks")
+    expect(idle_units(256, 0.1, 5), 151.16544, "the number with five tasks")
 
 # %% [markdown]
 # <details><summary>Hint</summary>
 #
-# Find the probability for one unit: it is in one mask, and out of each of the others.
+# Find the probability for one unit: it has to be left out of every mask.
 #
 # </details>
 # <details><summary>Solution</summary>
 #
 # ```python
-# def private_units(width, alpha, later):
-#     return width * alpha * (1 - alpha) ** later
+# def idle_units(width, alpha, tasks):
+#     return width * (1 - alpha) ** tasks
 # ```
 #
-# It falls geometrically. Random masks put off the collision, but do not prevent it.
+# Five tasks at $\alpha = 0.2$ leave a third of the units idle, while they collide on others.
 #
 # </details>
 

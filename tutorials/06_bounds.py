@@ -31,7 +31,8 @@
 #
 # Layer $l$ of $L$ computes $z_l = A_l a_{l-1} + b_l$ and passes on $a_l = \varphi(z_l)$. The input
 # is $a_0 = x$, and the last layer has no $\varphi$. Later training adds $U_l = A'_l - A_l$ to the
-# weights, and $u_l = b'_l - b_l$ to the biases. In the code, a network is a list of pairs `(A, b)`.
+# weights (tutorial 4's $V$), and $u_l = b'_l - b_l$ to the biases. In the code, a network is a list
+# of pairs `(A, b)`.
 
 # %%
 import matplotlib.pyplot as plt
@@ -93,9 +94,9 @@ print(f"in 1,000 trials, the drift was at most {max(random_ratios):.1%} of the b
 # lines up. We call it a **chain**, and write it as a list of (old weight, new weight).
 #
 # [Hypothesis](https://hypothesis.readthedocs.io) does the searching. You describe the possible
-# inputs with a *strategy*, and state a property. It tries many inputs, favouring awkward ones. If
-# one fails, it **shrinks** it: it looks for a simpler input that still fails. Our settings make the
-# search the same each time, and keep no record of earlier failures.
+# inputs with what it calls a *strategy*, and state a property. It tries many inputs, favouring
+# awkward ones. If one fails, it **shrinks** it: it looks for a simpler input that still fails. Our
+# settings make the search the same each time, and keep no record of earlier failures.
 
 # %%
 from hypothesis import HealthCheck, find, given, settings
@@ -459,7 +460,8 @@ print(as_printed, repaired, sep="\n")
 
 # %% [markdown]
 # After six tasks the printed form is violated, with no biases and $\rho = 1$ at each task. The
-# repaired form, which multiplies, is exact.
+# message names the hypothesis that fails: $\bar\lambda$ is the largest factor by which a layer's
+# norm grows, and here that is 64. The repaired form, which multiplies, is exact.
 #
 # `docs/theory.md` goes through every statement in this way. On all of MNIST, with one to three
 # hidden layers, it finds the certificate 2 to 10 times the drift, and Theorem 4.1 about 90 to 1,900

@@ -175,8 +175,10 @@ with checking("Exercise 7.1"):
 # Each parameter is tied to its *anchor* $\theta^*_i$ by a spring of stiffness $\lambda F_i$.
 #
 # A `Strategy` has methods that the training loop calls at set moments. We need two.
-# `after_training` comes at the end of a task, and is the last chance to see its data.
-# `extra_grads` comes at every step, and what it returns is added to the gradient.
+# `after_training` comes at the end of a task, and is the last chance to see its data. `extra_grads`
+# comes at every step, and what it returns is added to the gradient. They are given a `lesson`,
+# which holds the network and the task's `x` and `y`, and a `step`, which holds the parameters and
+# the current batch.
 
 # %%
 from minicl.strategies import EWC
@@ -232,10 +234,10 @@ ax.legend()
 plt.show()
 
 # %% [markdown]
-# Stiffer springs keep more of the old task and learn less of the new. This is the trade between
-# *stability* and *plasticity*. With weak springs the two penalties are alike. With stiff ones EWC
-# learns more of the new task, as it leaves the unimportant weights free. Yet at their best the two
-# are only a few points apart in average accuracy.
+# Stiffer springs keep more of the old task and learn less of the new. This is tutorial 3's trade
+# between *stability* and *plasticity*. With weak springs the two penalties are alike. With stiff
+# ones EWC learns more of the new task, as it leaves the unimportant weights free. Yet at their best
+# the two are only a few points apart in average accuracy.
 #
 # Why stop at $\lambda = 100$? Under the spring alone, a step at rate $\eta$ multiplies
 # $\theta_i - \theta^*_i$ by $1 - \eta \lambda F_i$. If $\eta \lambda F_i > 2$, each step overshoots
@@ -393,8 +395,8 @@ with checking("Exercise 7.3"):
 # | Class-incremental | Which of the ten digits is this? | 10, shared | 10% |
 #
 # We compare EWC and replay with naive training, and with `Joint`, which keeps all the data and so
-# serves as a ceiling. From here on we use test images. EWC has $\lambda = 30$, since five tasks'
-# springs add up and must stay stable.
+# serves as a ceiling. From here on we use test images. The buffer still holds 200 examples. EWC has
+# $\lambda = 30$, since five tasks' springs add up and must stay stable.
 #
 # **Predict.** Rank the settings by difficulty. What does a network score in the class setting if
 # it knows only the last pair? In which settings will EWC help?

@@ -15,14 +15,15 @@
 # %% [markdown]
 # ## Euler's method
 #
-# An ordinary differential equation (ODE) gives a point's velocity: $dz/dt = f(t, z)$. To find where
-# the point is at time $T$, Euler's method takes $N$ straight steps of length $h = T / N$:
+# An ordinary differential equation (ODE) gives a point's velocity: $dz/dt = f(t, z)$. In this
+# tutorial $T$ is a time and $N$ counts steps. To find where the point is at time $T$, Euler's
+# method takes $N$ straight steps of length $h = T / N$:
 #
 # $$z_{n+1} = z_n + h \, f(t_n, z_n), \qquad t_n = n h.$$
 #
 # This is the Taylor series $z(t + h) = z + h z' + \frac{1}{2} h^2 z'' + \dots$, cut off after two
-# terms. Take a velocity at right angles to $z$. The true path from $(1, 0)$ is then a circle, and
-# at $T = \pi$ it reaches $(-1, 0)$.
+# terms. Take a velocity at right angles to $z$, and as long as $z$. The true path from $(1, 0)$ is
+# then a circle, and at $T = \pi$ it reaches $(-1, 0)$.
 #
 # **Predict.** Do the steps land inside or outside the circle? What does doubling $N$ do to the
 # final error?
@@ -53,7 +54,7 @@ for N in (4, 8, 32):
     left.plot(*paths[N].T, ".-", label=f"N = {N}")
 angles = np.linspace(0, np.pi, 100)
 left.plot(np.cos(angles), np.sin(angles), "k--", label="true path")
-left.set(xlabel="$z_1$", ylabel="$z_2$", aspect="equal", ylim=(-0.1, 2.6))
+left.set(xlabel="first coordinate", ylabel="second coordinate", aspect="equal", ylim=(-0.1, 2.6))
 left.legend(loc="upper center", ncols=2)
 right.loglog(step_counts, euler_errors, "o-", label="measured")
 right.loglog(step_counts, 3 / step_counts, "k:", label="proportional to 1 / N")
@@ -362,6 +363,7 @@ with checking("Exercise 8.2"), np.errstate(all="ignore"):
 # %%
 from minicl.growth import Grower, LipschitzTrigger
 
+# `window` is the number of epochs over which L is averaged.
 trigger = LipschitzTrigger(tolerance=1.4, window=1, reserve=5)
 growers = [Grower([1, 2, 4], trigger) for _ in SEEDS]
 runs["grown"] = [train(1, seed, [growers[seed]]) for seed in SEEDS]
@@ -390,8 +392,8 @@ plt.show()
 # point". The control shows more: growth paid about half of depth's extra cost, and won roughly half
 # of its gain. At this size it is a trade, not a free saving.
 #
-# Twelve epochs and three seeds are a small experiment. `docs/growth.md` has full-size results, and
-# `minicl grow` runs such comparisons.
+# Twelve epochs and three seeds are a small experiment. `docs/growth.md` has our runs of LipGrow's
+# own experiments, and `minicl grow` runs such comparisons.
 #
 # ### Exercise 8.3
 #

@@ -19,6 +19,8 @@ def check(nb):
     # AF is about 35% at width 16 and about 30% at 1,024: width buys a few points.
     assert 33 < np.mean(af[16]) < 37.5 and 28 < af[1024][0] < 32.5
     assert 2 < np.mean(af[16]) - af[1024][0] < 7
+    # The larger rate lowers AA.
+    assert max(result.metrics["AA"] for result in nb.sweep[16]) < narrow["AA"]
     # Every network learns about equally well.
     assert np.ptp([np.mean(seeds) for seeds in la.values()]) < 3
     # Seeds alone can move AF by two points or more.
