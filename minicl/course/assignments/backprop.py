@@ -195,9 +195,9 @@ element's mean gradient by its root mean square. A constant factor cancels, apar
 3. With t the true gradient, r = (t · g) / |g|². So r = 1 says only that the error t - g is at right
 angles to g. Zeroing part of the gradient makes just such an error, and that fault scored 1.000. The
 other three scored 0.5 to 0.6, about 1.25 and about -0.8. The check never moves a parameter whose
-gradient is claimed to be 0. I would instead take a random unit vector d, and compare the central
-difference along it with g · d. That is still two forward passes, and a random d is almost never at
-right angles to the error. One d for each parameter array would also locate the fault.
+gradient is claimed to be 0. Along a random unit vector d, the central difference differs from g · d
+by (t - g) · d. A random d is almost never at right angles to the error, so it would catch all four.
+One d for each parameter array would locate the fault: just after the last array that fails.
 """
 # HANDOUT: WRITTEN_FAULTS = """
 # HANDOUT: """
