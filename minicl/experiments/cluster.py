@@ -49,7 +49,9 @@ def on_dask(
             except Exception as error:  # such as a stage that killed every worker it was given to
                 outcome = InputError(f"Dask could not run it: {error!r}")
             if isinstance(outcome, bytes):
-                with replacing(checkpoints(job.config)) as file:
+                path = checkpoints(job.config)
+                path.parent.mkdir(exist_ok=True)  # another sweep may have tidied it away
+                with replacing(path) as file:
                     file.write(outcome)
                 submit_next_stage(job)
             else:

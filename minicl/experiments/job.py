@@ -66,6 +66,7 @@ class Job:
                 if t + 1 < len(tasks) or config.joint:
                     state: dict[str, Any] = {"hooks": [_state_of(hook) for hook in hooks]}
                     state["optimizer"] = trainer.optimizer.state if config.keep_optimizer else {}
+                    checkpoint.parent.mkdir(exist_ok=True)  # another sweep may have tidied it away
                     save_model(model, checkpoint, run.to_json(), state)
                     if one_stage:
                         return None

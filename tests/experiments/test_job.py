@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from minicl.experiments import Config
+from minicl.experiments.depth import GrowthConfig, GrowthJob
 from minicl.experiments.job import Job
 
 
@@ -52,3 +53,11 @@ def test_a_growing_network_resumes_exactly(xp, tiny, tmp_path, change):
     assert untimed(last) == untimed(whole)
     assert [growth["blocks"] for growth in last.growths] == list(config.blocks[1:])
     assert weights(tmp_path / "staged.npz") == weights(tmp_path / "whole.npz")
+
+
+def test_a_run_survives_another_sweep_tidying_the_empty_checkpoint_folder(
+    tiny, intricate, tmp_path
+):
+    Job(intricate, "numpy").run(tiny, tmp_path / "a/run.npz", one_stage=True)
+    GrowthJob(GrowthConfig(epochs=3), "numpy").run(tiny, tmp_path / "b/run.npz")
+    assert (tmp_path / "a/run.npz").exists() and (tmp_path / "b/run.npz").exists()

@@ -39,6 +39,7 @@ class EveryEpoch(Hook):
     def after_epoch(self, lesson: Lesson) -> None:
         seconds, hooks = lesson.stopwatch.read(), [hook.state() for hook in lesson.hooks]
         state = {"epoch": lesson.epoch, "seconds": seconds, "optimizer": lesson.optimizer.state}
+        self._path.parent.mkdir(exist_ok=True)  # another sweep may have tidied it away
         save_model(lesson.model, self._path, self._notes, state | {"hooks": hooks})
         lesson.stopwatch.set(seconds)  # saving is not training
 

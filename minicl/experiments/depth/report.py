@@ -16,7 +16,7 @@ from minicl.growth.grower import in_words
 REPORT_FILES = ("growth.md", "growth.png")
 NOTES = (
     "Accuracy is in percent after the last epoch, as mean ± SD if there are several seeds. PPE is\n"
-    "the parameter count in millions, averaged over the epochs. Growths are listed by seed."
+    "the parameter count in millions, averaged over the epochs. Seeds may grow at different epochs."
 )
 
 
