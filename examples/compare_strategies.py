@@ -14,14 +14,18 @@ from minicl.experiments import Config, Resources, ResultFolder, Sweep, plain_err
 from minicl.experiments.running import raise_failures
 from minicl.strategies import STRATEGIES
 
+STRENGTHS = {"ewc": 100.0, "online-ewc": 100.0, "si": 30.0}
+
 
 def main(args: argparse.Namespace) -> None:
-    # Every strategy has its default options. To tune one, use `minicl run --validation 0.1`.
+    # These runs are short and leave the importances small, so the penalties are made stronger
+    # than by default. To tune a strength yourself, use `minicl run --validation 0.1`.
     configs = [
         Config(
             scenario="split",
             setting=setting,
             strategy=strategy,
+            strength=STRENGTHS.get(strategy),
             width=100,
             epochs=args.epochs,
             train_size=args.train_size,
@@ -32,7 +36,7 @@ def main(args: argparse.Namespace) -> None:
         for strategy in args.strategies
     ]
     folder, resources = ResultFolder(args.out), Resources(backend=args.backend, jobs=args.jobs)
-    varying = ["setting", "heads", "strategy"]  # what else this folder's runs may differ in
+    varying = ["setting", "heads", "strategy", "strength"]  # what else this folder's runs may differ in
     raise_failures(Sweep(configs, [load_dataset("mnist")], folder, resources, varying).run())
 
     # In the class setting, the penalties end near 20%: they know only the last pair. That is no

@@ -18,7 +18,7 @@ class EWC(Penalty):
     """The bowls add up to a single one, with Ω = Σₖ Fₖ and θ* = Σₖ Fₖ θₖ / Ω. So neither time nor
     memory grows with the tasks. F is a mean over `samples` of the task's examples, or all."""
 
-    def __init__(self, strength: float = 100.0, samples: int | None = None) -> None:
+    def __init__(self, strength: float = 20.0, samples: int | None = None) -> None:
         super().__init__(strength)
         if samples is not None:
             require_count("samples", samples)
@@ -39,7 +39,7 @@ class OnlineEWC(EWC):
     """Ω ← decay · Ω + F, and the anchor is where the latest task ended."""
 
     def __init__(
-        self, strength: float = 100.0, samples: int | None = None, decay: float = 1.0
+        self, strength: float = 20.0, samples: int | None = None, decay: float = 1.0
     ) -> None:
         super().__init__(strength, samples)
         require_not_negative("the decay", decay)

@@ -18,7 +18,7 @@ from minicl.strategies.penalty import Arrays, Penalty, inherit
 
 
 class SI(Penalty):
-    def __init__(self, strength: float = 30.0, damping: float = 0.1) -> None:
+    def __init__(self, strength: float = 1.0, damping: float = 0.1) -> None:
         super().__init__(strength)
         require_positive("the damping", damping)
         self.damping = damping
