@@ -36,7 +36,7 @@ def main(args: argparse.Namespace) -> None:
         for strategy in args.strategies
     ]
     folder, resources = ResultFolder(args.out), Resources(backend=args.backend, jobs=args.jobs)
-    varying = ["setting", "heads", "strategy", "strength"]  # what else this folder's runs may differ in
+    varying = ["setting", "heads", "strategy", "strength"]  # what its runs may differ in
     raise_failures(Sweep(configs, [load_dataset("mnist")], folder, resources, varying).run())
 
     # In the class setting, the penalties end near 20%: they know only the last pair. That is no

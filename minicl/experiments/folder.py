@@ -68,7 +68,8 @@ class ResultFolder(Folder[Run]):
 
     def _place(self, run: Run) -> tuple[Any, ...]:
         config = run.config
-        return str(config.protocol()), config.depth, -config.alpha, config.width, config.seed
+        protocol = [(value is not None, value) for value in config.protocol().values()]
+        return protocol, config.depth, -config.alpha, config.width, config.seed
 
     def _csv_row(self, run: Run) -> dict[str, Any]:
         metrics = dict.fromkeys(METRICS) | run.result.all_metrics

@@ -61,7 +61,7 @@ def split_mnist_tuning() -> list[Config]:
 def equal_memory() -> list[Config]:
     """Five ways to spend what a dense network of width 64, 256 or 1,024 takes on MNIST."""
     base, configs = Config(train_size=20_000), []
-    for width in (64, 256, 1024):
+    for width, strength in [(64, 10.0), (256, 40.0), (1024, 200.0)]:  # EWC's, by validation
         numbers = 795 * width  # a hidden unit has 784 weights, a bias, and 10 in the head
         # Five residual blocks of two square layers each, at the end:
         narrow = max(w for w in range(1, width) if 795 * w + 10 * (w * w + w) <= numbers)
@@ -69,7 +69,7 @@ def equal_memory() -> list[Config]:
             replace(base, width=width),
             replace(base, width=width, alpha=0.25),
             replace(base, width=narrow, network="dense", blocks=(1, 2, 3, 4, 5)),
-            replace(base, width=width // 3, strategy="ewc"),  # it stores Ω and θ* as well
+            replace(base, width=width // 3, strategy="ewc", strength=strength),  # with Ω and θ*
             replace(base, width=width // 2, strategy="replay", buffer_size=numbers // 2 // 786),
         ]
     return configs

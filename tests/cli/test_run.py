@@ -158,3 +158,8 @@ def test_output_that_the_terminal_cannot_show_is_escaped(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     done = python("-m", "minicl", "data", "show", tmp_path / "d.npz")
     assert done.returncode == 0 and r"\u03b2" in done.stdout
+
+
+def test_strengths_are_listed_by_size(cli, tmp_path):
+    cli(f"{SMALL} --strategy l2 --strength 10 5")
+    assert [run["config"]["strength"] for run in stored_runs(tmp_path / "out")] == [5, 10]
