@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from types import ModuleType
 
 import numpy as np
@@ -30,8 +31,8 @@ def residual_activations(
     """Roughly, how many numbers its passes hold at once, in training or in testing."""
     pixels = math.prod(shape[:2]) if conv else 1
     z = sum(math.ceil(pixels / 4**s) * width for s, width in enumerate(widths))
-    # A block caches six arrays like z, and one step's caches last until the next has its own.
-    return z * max(2 * 6 * (blocks + 1) * batch, 4 * CHUNK)
+    # A block caches six arrays like z, and the backward pass needs a few more at a time.
+    return z * max(6 * (blocks + 2) * batch, 4 * CHUNK)
 
 
 def _padded_shape(config: Config, dataset: Dataset) -> tuple[int, ...]:
@@ -56,7 +57,10 @@ def peak_bytes(config: Config, dataset: Dataset) -> int:
     # Arrays the size of the trained weights: gradients, optimiser state and temporaries.
     extras = 7 if config.optimizer == "adam" else 4 if config.momentum else 2
     extras += (config.alpha < 1) + (config.weight_decay > 0) + (0 if naive else 8)  # as SI has
-    working = extras * weights + _activations(config, dataset)
+    trained = weights
+    if naive and not config.joint:  # then only one task's input layer is trained at a time
+        trained = parameter_count(replace(config, input_layers="shared"), dataset)
+    working = extras * trained + _activations(config, dataset)
     return int(4 * (weights + active * working + _data(config, dataset)))
 
 
