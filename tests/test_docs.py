@@ -16,7 +16,11 @@ def blocks(page, language):
 
 
 def commands(page):
-    lines = [line.partition("&&")[0].strip() for block in blocks(page, "sh") for line in block.splitlines()]
+    lines = [
+        line.partition("&&")[0].strip()
+        for block in blocks(page, "sh")
+        for line in block.splitlines()
+    ]
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("minicl ")]
 
 
