@@ -17,7 +17,7 @@ from torch import nn
 
 from minicl import SGD, resnet, select_backend
 from minicl.continual import reference_epoch
-from minicl.continual.loop import EpochRoutine
+from minicl.continual.paths import EpochRoutine
 from minicl.experiments import markdown_table
 from minicl.fast import fastest_epoch
 from minicl.machine import blas_threads, device_name

@@ -6,6 +6,7 @@ There is no global device: code asks an array which module it belongs to, and ca
 import importlib
 import sys
 import warnings
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -16,6 +17,7 @@ from minicl.errors import require, require_choice
 
 Array: TypeAlias = NDArray[Any]  # or a cupy.ndarray, which has the same interface
 
+CHUNK = 512  # examples at a time: at width 65,536 a whole test set's activations are 2.6 GB
 BACKENDS = ("auto", "numpy", "cupy")
 INSTALL_CUPY = (
     'pip install "cupy-cuda13x[ctk]>=14,<15" (or cupy-cuda12x, for NVIDIA drivers before 580)'
@@ -42,8 +44,17 @@ def to_host(array: Array) -> Array:
 
 def to_backend(array: Array, xp: ModuleType) -> Array:
     """`array` on the back end `xp`; not a copy, if it is there already."""
-    moved: Array = to_host(array) if xp is np else xp.asarray(array)
-    return moved
+    return to_host(array) if xp is np else xp.asarray(array)
+
+
+def in_chunks(function: Callable[[Array], Array], x: Array) -> Array:
+    """`function(x)`, computed for a few examples at a time, which needs much less memory."""
+    first = function(x[:CHUNK])
+    y = array_module(x).empty((len(x), *first.shape[1:]), dtype=first.dtype)
+    y[:CHUNK] = first
+    for i in range(CHUNK, len(x), CHUNK):
+        y[i : i + CHUNK] = function(x[i : i + CHUNK])
+    return y
 
 
 def select_backend(name: str = "auto", fallback: bool = True) -> ModuleType:

@@ -13,6 +13,10 @@ class DivergenceError(InputError):
     """Training blew up, which nearly always means that the learning rate is too high."""
 
 
+class LayerError(InputError):
+    """A layer of your own breaks a rule that every layer has to follow."""
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)

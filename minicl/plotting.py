@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,13 +37,28 @@ def new_figure(
 
 
 def save_or_show(figure: Figure, path: str | Path | None) -> Figure:
-    if path is None:
-        from matplotlib import pyplot
-
-        pyplot.show()
-    else:
+    """Save `figure` in the file `path`, or show it if that is None. Returns the figure."""
+    if path is not None:
         figure.savefig(path, dpi=120)
+        return figure
+    from matplotlib import pyplot
+
+    pyplot.show()
+    if shell := notebook_shell():
+        # A cell that ends in this call would draw the returned figure a second time.
+        def drawable_again(_: object) -> None:
+            vars(figure).pop("_ipython_display_", None)
+            shell.events.unregister("post_run_cell", drawable_again)
+
+        vars(figure)["_ipython_display_"] = lambda: None
+        shell.events.register("post_run_cell", drawable_again)
     return figure
+
+
+def notebook_shell() -> Any:
+    """IPython's shell if this program is a notebook, and otherwise None."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return shell if hasattr(shell, "kernel") else None
 
 
 def width_axis(axes: Axes, widths: Sequence[int]) -> None:

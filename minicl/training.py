@@ -9,14 +9,14 @@ from minicl.continual import Hook, Result, Task, Trainer, reference_epoch
 from minicl.continual.joint import learn_jointly
 from minicl.errors import require_type
 from minicl.fast import fastest_epoch
-from minicl.nn import Model, Optimizer
+from minicl.nn import Loss, Model, Optimizer
 from minicl.strategies import Strategy, make_strategies
 from minicl.strategies.catalog import check_combination
 
 
 def train_continually(
     model: Model,
-    tasks: Sequence[Task],
+    tasks: Sequence[Task] | Task,
     optimizer: Optimizer,
     epochs: int = 5,
     batch_size: int = 32,
@@ -27,10 +27,19 @@ def train_continually(
     keep_optimizer: bool = False,
     reference: bool = False,
     progress: bool = True,
+    loss: Loss | None = None,
 ) -> Result:
-    """Train `model`, in place, on one task after another. `seed` decides the batch order.
+    """Train `model`, in place, on one task after another, and test it on all tasks after each.
 
-    `strategy` is such as `EWC(strength=50)`, `[EWC(), Replay()]` or "ewc+replay".
+    tasks           a list of tasks, or a single one.
+    optimizer       such as `SGD(lr=0.01)`. Each task gets `epochs` passes in steps of `batch_size`.
+    seed            decides the batch order, dropout, and what strategies draw.
+    strategy        such as `EWC(strength=50)`, `[EWC(), Replay()]` or "ewc+replay".
+    hooks           anything else that changes or watches training: see `Hook`.
+    keep_optimizer  whether the optimiser's state, such as momentum, goes on to the next task.
+    reference       whether to run only the textbook code, and no fast path.
+    progress        whether to show a progress bar.
+    loss            a function from (logits, y) to (loss, dlogits); by default `cross_entropy`.
     """
     if isinstance(strategy, str):
         strategy = make_strategies(strategy)
@@ -38,13 +47,15 @@ def train_continually(
     hooks = [*hooks, *(strategy if isinstance(strategy, Sequence) else [strategy])]
     check_combination(hooks)
     run_epoch = reference_epoch if reference else fastest_epoch
-    trainer = Trainer(optimizer, epochs, batch_size, seed, run_epoch, progress, keep_optimizer)
-    return trainer.learn(model, tasks, hooks)
+    trainer = Trainer(
+        optimizer, epochs, batch_size, seed, run_epoch, progress, keep_optimizer, loss
+    )
+    return trainer.learn(model, [tasks] if isinstance(tasks, Task) else tasks, hooks)
 
 
 def train_jointly(
     model: Model,
-    tasks: Sequence[Task],
+    tasks: Sequence[Task] | Task,
     optimizer: Optimizer,
     epochs: int = 5,
     batch_size: int = 32,
@@ -52,8 +63,12 @@ def train_jointly(
     *,
     reference: bool = False,
     progress: bool = True,
+    loss: Loss | None = None,
 ) -> float:
-    """Train a fresh `model`, in place, on all tasks at once. Returns the joint accuracy JA."""
+    """Train a fresh `model`, in place, on all tasks at once. Returns the joint accuracy JA.
+
+    The arguments mean what they do in `train_continually`.
+    """
     run_epoch = reference_epoch if reference else fastest_epoch
-    trainer = Trainer(optimizer, epochs, batch_size, seed, run_epoch, progress)
-    return learn_jointly(trainer, model, tasks)
+    trainer = Trainer(optimizer, epochs, batch_size, seed, run_epoch, progress, loss=loss)
+    return learn_jointly(trainer, model, [tasks] if isinstance(tasks, Task) else tasks)

@@ -1,9 +1,14 @@
-"""Continual learning: sequences of tasks, the loop that learns them, and what it measures."""
+"""Continual learning: sequences of tasks, the loop that learns them, and what it measures.
+
+Start with loop, and then hooks.
+"""
 
 from minicl.continual.augmentation import CropAndFlip
+from minicl.continual.checkpoints import load_checkpoint, save_checkpoint
 from minicl.continual.curves import LearningCurves
 from minicl.continual.evaluation import accuracy, evaluate, placement, predict, untrained_result
-from minicl.continual.hooks import Hook, Lesson, Origin, Step
+from minicl.continual.hooks import Hook, Origin, Step
+from minicl.continual.lesson import Lesson
 from minicl.continual.loop import Trainer, reference_epoch
 from minicl.continual.metrics import (
     avalanche_forgetting,
@@ -17,6 +22,7 @@ from minicl.continual.metrics import (
     peak_forgetting,
 )
 from minicl.continual.result import Result
+from minicl.continual.routing import for_earlier_tasks, for_task, plain_examples
 from minicl.continual.scenarios import (
     Task,
     mixed_rotations,
@@ -43,16 +49,21 @@ __all__ = [
     "backward_transfer",
     "chaudhry_forgetting",
     "evaluate",
+    "for_earlier_tasks",
+    "for_task",
     "forgetting",
     "forward_transfer",
     "learning_accuracy",
+    "load_checkpoint",
     "mixed_rotations",
     "peak_forgetting",
     "permuted",
     "placement",
+    "plain_examples",
     "predict",
     "reference_epoch",
     "rotated",
+    "save_checkpoint",
     "split",
     "untrained_result",
     "with_new_classes",

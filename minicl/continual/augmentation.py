@@ -3,16 +3,18 @@
 import math
 from collections.abc import Sequence
 
-from minicl.continual.hooks import Hook, Lesson
+from minicl.continual.hooks import Hook
+from minicl.continual.lesson import Lesson
 from minicl.data import crop_and_flip
 from minicl.errors import require, require_count
 from minicl.seeding import random_stream
 
 
 class CropAndFlip(Hook):
-    """Moves each image of `shape` by up to `padding` pixels each way, and mirrors half of them.
+    """A hook that augments the data: in each epoch, it moves and mirrors the images at random.
 
-    It is done to the whole training set between epochs, so that steps upload nothing to a GPU.
+    Each image of `shape` moves by up to `padding` pixels each way. With `flip`, half are mirrored.
+    This is done to all examples between epochs, so that steps upload nothing to a GPU.
     """
 
     def __init__(self, shape: Sequence[int], padding: int = 4, flip: bool = True) -> None:

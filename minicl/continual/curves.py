@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minicl.continual.evaluation import evaluate, setting_of
-from minicl.continual.hooks import Hook, Lesson, Step
+from minicl.continual.hooks import Hook, Step
+from minicl.continual.lesson import Lesson
 from minicl.continual.scenarios import Task
 from minicl.errors import require, require_count
 from minicl.plotting import learning_curves, new_figure, save_or_show
@@ -17,9 +18,10 @@ if TYPE_CHECKING:
 
 
 class LearningCurves(Hook):
-    """Tests on all `tasks` before the first step, after `every` so many, and at each task's end.
+    """A hook that tests on all `tasks` during training, each time that `every` steps have passed.
 
-    `accuracy[i][j]` is on task j after `steps[i]` steps. Testing does not count as training time.
+    It also tests before the first step and at each task's end. `accuracy[i][j]` is on task j
+    after `steps[i]` steps. Testing does not count as training time.
     """
 
     timed = False
@@ -49,11 +51,11 @@ class LearningCurves(Hook):
             seconds = lesson.stopwatch.read()
             lesson.paste(lesson.model.parameters(), lesson.network.parameters())  # masked rows
             self.steps.append(self.taken)
-            self.accuracy.append(evaluate(lesson.model, self._tasks))
+            self.accuracy.append(evaluate(lesson.model, self._tasks, lesson.hooks))
             lesson.stopwatch.set(seconds)
 
     def plot(self, path: str | Path | None = None) -> Figure:
-        """On the screen, or into the file `path`."""
+        """Draw a curve for each task on the screen, or into the file `path`."""
         require(self.steps, "there is nothing to plot until this hook has been trained with")
         figure, (axes,) = new_figure(size=(7, 4.2), on_screen=path is None)
         names = [task.name for task in self._tasks]

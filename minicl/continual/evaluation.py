@@ -1,56 +1,83 @@
 """Testing a model on its tasks."""
 
 from collections.abc import Sequence
+from functools import partial
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from minicl.backend import Array, array_module
+from minicl.backend import Array, array_module, in_chunks
+from minicl.continual.hooks import Hook, overrides
 from minicl.continual.result import Result
 from minicl.continual.scenarios import Task
-from minicl.errors import InputError, require, require_type
-from minicl.nn import Layer, Model
+from minicl.errors import InputError, LayerError, require, require_type
+from minicl.nn import Layer, Model, Sequential
+from minicl.nn.checks import check_layers
+from minicl.nn.parameters import keeping_buffers
 
-CHUNK = 512  # examples at a time: at width 65,536 a whole test set's activations are 2.6 GB
+TRIAL_BATCH = 7  # examples: unlike most widths, so that a transposed array has the wrong shape
 
 
 def placement(network: Layer) -> tuple[ModuleType, np.dtype[Any]]:
-    """The back end and precision of a network's parameters, which its data has to match."""
+    """Return the back end and the precision of `network`'s parameters. Its data must match."""
     param = next(iter(network.parameters().values()))
     return array_module(param), param.dtype
 
 
 def predict(network: Layer, x: Array) -> Array:
-    """The logits of any number of examples."""
-    logits: Array = array_module(x).zeros((len(x), network(x[:1]).shape[1]), dtype=x.dtype)
-    for i in range(0, len(x), CHUNK):
-        logits[i : i + CHUNK] = network(x[i : i + CHUNK])
-    return logits
+    """Return `network`'s logits for any number of examples `x`. It does not change the network."""
+    with keeping_buffers(network):
+        return in_chunks(network, x)
 
 
 def accuracy(network: Layer, x: Array, y: Array) -> float:
-    """The share of examples whose largest logit is the right class's."""
-    return int((predict(network, x).argmax(axis=1) == y).sum()) / len(x)
+    """Return the share of the examples `x` for which `network`'s largest logit is the label `y`."""
+    return _share_right(predict(network, x), y)
 
 
-def evaluate(model: Model, tasks: Sequence[Task]) -> list[float]:
-    """The test accuracy on each task, through that task's own sub-network."""
-    return [
-        accuracy(model.subnetwork(t), *task.test_data(*placement(model)))
-        for t, task in enumerate(tasks)
-    ]
+def evaluate(model: Model, tasks: Sequence[Task], hooks: Sequence[Hook] = ()) -> list[float]:
+    """Return `model`'s test accuracy on each of the `tasks`, through that task's sub-network.
+
+    If one of the `hooks` has its own `class_scores`, those take the place of the logits.
+    """
+    classifiers = [hook for hook in hooks if overrides(hook, "class_scores")]
+    accuracies = []
+    for t, task in enumerate(tasks):
+        network, (x, y) = model.subnetwork(t), task.test_data(*placement(model))
+        with keeping_buffers(network):
+            scores = in_chunks(partial(_class_scores, classifiers, network, t), x)
+        accuracies.append(_share_right(scores, y))
+        del network, x  # before the next task's are made
+    return accuracies
+
+
+def _class_scores(hooks: Sequence[Hook], network: Sequential, task: int, x: Array) -> Array:
+    for hook in hooks:
+        if (scores := hook.class_scores(network, x, task)) is not None:
+            shape: tuple[int, ...] = getattr(scores, "shape", ())
+            require(
+                len(shape) == 2 and shape[0] == len(x),
+                f"{type(hook).__name__}.class_scores must return a score for each example and "
+                f"class, an array of shape ({len(x)}, classes), not of shape {shape}",
+            )
+            return array_module(x).asarray(scores)
+    return network(x)
+
+
+def _share_right(scores: Array, y: Array) -> float:
+    return int((scores.argmax(axis=1) == y).sum()) / len(y)
 
 
 def untrained_result(model: Model, tasks: Sequence[Task]) -> Result:
-    """The start of a run's record: the accuracies before any training."""
+    """Test `model` on the `tasks` before any training. Returns a `Result` with no rows yet."""
     check_fit(model, tasks)
     names, backend = [task.name for task in tasks], placement(model)[0].__name__
     return Result(names, backend, evaluate(model, tasks), setting=setting_of(model, tasks))
 
 
 def setting_of(model: Model, tasks: Sequence[Task]) -> str:
-    """Which problem is really being solved. Results from different settings do not compare.
+    """Name the problem that `model` solves on `tasks`. Results of different ones do not compare.
 
     task    the network is told each example's task, by way of its own head or mask
     class   it is not, and each task brings new classes
@@ -63,25 +90,43 @@ def setting_of(model: Model, tasks: Sequence[Task]) -> str:
     return "class" if apart else "domain"
 
 
-def check_fit(model: Model, tasks: Sequence[Task]) -> None:
-    """Refuse, before any training, a model that cannot take a task's inputs or name its classes."""
+def check_model(model: Model) -> None:
+    """Refuse anything but a `Model` that computes by its layers."""
     require(isinstance(model, Model), "expected a Model: use mlp(...), or Model([your layers])")
+    own = [name for name in ("forward", "backward") if name in vars(model)]
+    own += [name for name in ("forward", "backward") if not _inherits(model, name)]
     require(
-        type(model).forward is Model.forward,
-        "training uses a Model's layers, not its own forward; write a Layer, and Model([layer])",
+        not own,
+        f"training uses a Model's layers, not its own {' or '.join(own)}; "
+        "write a Layer, and Model([layer])",
     )
+    require(model.parameters(), "the model has no parameters to train")
+
+
+def _inherits(model: Model, method: str) -> bool:
+    return getattr(type(model), method) is getattr(Model, method)
+
+
+def check_fit(model: Model, tasks: Sequence[Task]) -> None:
+    """Refuse, before any training, a `model` that cannot take the inputs or classes of `tasks`."""
+    check_model(model)
+    require(not isinstance(tasks, Task), "tasks must be a list; for one task, write [task]")
     require(len(tasks) > 0, "there must be at least one task")
     xp, dtype = placement(model)
     for t, task in enumerate(tasks):
         require_type("a task", task, Task)
-        network = model.subnetwork(t)
+        network, x = model.subnetwork(t), xp.zeros((1, task.inputs), dtype=dtype)
         try:
-            outputs = network(xp.zeros((1, task.inputs), dtype=dtype)).shape[1]
+            outputs = predict(network, x).shape[1]
+        except LayerError:
+            raise
         except ValueError as error:
             raise InputError(
                 f"the model cannot take the {task.inputs} inputs of task {task.name} ({error}); "
                 "if tasks differ in size, give mlp a list of inputs"
             ) from error
+        if t == 0 or model.needs_task:
+            check_layers(network, xp.zeros((TRIAL_BATCH, task.inputs), dtype=dtype))
         require(
             outputs >= task.classes,
             f"task {task.name} has {task.classes} classes, but the model only {outputs} outputs",

@@ -1,26 +1,70 @@
-"""The training loop: learn the tasks one after another, and test on all of them after each."""
+"""The training loop. Read it from the bottom up to follow a batch from the data to the update:
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeAlias
+    Trainer.learn          for each task:
+      Trainer.learn_next     train on it, and then test on all tasks
+        Trainer.fit            for each epoch: shuffle the examples
+          reference_epoch        for each batch:
+            train_step             forward, loss, backward, update
+
+Without hooks, every loop over hooks does nothing. You can skip those lines on a first reading.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from tqdm import tqdm
 
 from minicl.backend import Array, array_module
-from minicl.continual.evaluation import evaluate, placement, untrained_result
-from minicl.continual.hooks import Hook, Lesson, Step
+from minicl.continual.evaluation import evaluate
+from minicl.continual.hooks import Hook, Step
+from minicl.continual.lesson import Lesson
+from minicl.continual.paths import EpochRoutine, check_settings, default_loss, routine_for
 from minicl.continual.result import Result
-from minicl.continual.routing import Router, routing
 from minicl.continual.scenarios import Task
-from minicl.errors import DivergenceError, require, require_count, require_type
-from minicl.nn import Layer, Model, Optimizer, cross_entropy
-from minicl.nn.layers import Grads
+from minicl.continual.setup import lesson_for, new_run
+from minicl.nn import Grads, Layer, Loss, Model, Optimizer, Sequential, cross_entropy
+from minicl.nn.layers import WithoutDx
 from minicl.seeding import random_stream
 
-EpochRoutine: TypeAlias = Callable[[Layer, Optimizer, Array, Array, Array, int], Array]
 
-DIVERGED = 1000.0  # a mean loss this high gives the right class a probability of e⁻¹⁰⁰⁰
+def train_step(step: Step, optimizer: Optimizer, hooks: Sequence[Hook]) -> Array:
+    """Learn from one batch, `step.x` and `step.y`. Returns its loss."""
+    for hook in hooks:
+        hook.before_step(step)
+
+    network = WithoutDx(step.network)  # we need no gradient for the data
+    logits, cache = network.forward(step.x)
+    loss, dlogits = step.loss_function(logits, step.y)
+    _, step.grads = network.backward(dlogits, cache)
+    del cache  # to leave the memory to any pass that a hook makes
+    optimizer.step(step.params, whole_gradient(step, hooks))
+
+    for hook in hooks:
+        hook.after_step(step)
+    return loss
+
+
+def whole_gradient(step: Step, hooks: Sequence[Hook]) -> Grads:
+    """Return the batch's gradient, plus what the hooks add, within the limits that they set."""
+    grads = dict(step.grads)
+    for hook in hooks:
+        for name, extra in hook.extra_grads(step).items():
+            if name in grads:  # a parameter without a gradient of its own is frozen
+                grads[name] = grads[name] + extra
+    if step.weight < 1:
+        grads = {name: step.weight * grad for name, grad in grads.items()}
+    for hook in hooks:
+        grads = hook.constrain(step, grads)
+    return grads
+
+
+def batch_weight(size: int, full: int) -> float:
+    """Return the factor for the gradient of a batch of `size`: 1, unless it is under half `full`.
+
+    An epoch may end with only one example left over. A whole step on that can undo the epoch.
+    The square is for batch norm, whose gradient on two or three examples is very large.
+    """
+    return min(1.0, 2 * size / full) ** 2
 
 
 def reference_epoch(
@@ -31,135 +75,75 @@ def reference_epoch(
     order: Array,
     batch_size: int,
     hooks: Sequence[Hook] = (),
+    loss: Loss | None = None,
 ) -> Array:
-    """One step per batch, taking the examples in `order`. Returns their mean cross-entropy."""
-    params = network.parameters()
-    total = array_module(x).zeros((), dtype=x.dtype)
+    """Train `network` for one epoch: a step for each batch of x and y. Returns the mean loss.
+
+    `order` holds the examples' row numbers, in the order in which to take them. The `hooks` are
+    called in each step. `loss` is the loss function, by default the cross-entropy.
+    """
+    params, total = network.parameters(), array_module(x).zeros((), dtype=x.dtype)
     for start in range(0, len(order), batch_size):
         batch = order[start : start + batch_size]
-        step = Step(network, params, x[batch], y[batch])
-        for hook in hooks:
-            hook.before_step(step)
-        logits, cache = network.forward(step.x)
-        loss, dlogits = cross_entropy(logits, step.y)
-        step.grads = network.param_grads(dlogits, cache)
-        del cache  # or it would take up memory all through the next forward pass
-        optimizer.step(params, whole_gradient(step, hooks))
-        for hook in hooks:
-            hook.after_step(step)
-        total += loss * len(batch)
-    mean: Array = total / len(order)
-    return mean
-
-
-def whole_gradient(step: Step, hooks: Sequence[Hook]) -> Grads:
-    """The batch's gradient, plus what the hooks add, within the limits that they set."""
-    grads = dict(step.grads)
-    for hook in hooks:
-        for name, extra in hook.extra_grads(step).items():
-            if name in grads:  # a parameter without a gradient of its own is frozen
-                grads[name] = grads[name] + extra
-    for hook in hooks:
-        grads = hook.constrain(step, grads)
-    return grads
+        step = Step(network, params, x[batch], y[batch], loss_function=loss or cross_entropy)
+        step.weight = batch_weight(len(batch), full=min(batch_size, len(order)))
+        total += train_step(step, optimizer, hooks) * len(batch)
+    return total / len(order)
 
 
 @dataclass
 class Trainer:
-    """How to train. `run_epoch` may be any routine that computes what `reference_epoch` does."""
+    """Trains a model on one task after another. `train_continually` makes one for you."""
 
     optimizer: Optimizer
-    epochs: int = 5
+    epochs: int = 5  # for each task
     batch_size: int = 32
-    seed: int = 0  # of the batch order
-    run_epoch: EpochRoutine = reference_epoch
-    progress: bool = True
+    seed: int = 0  # of the batch order, and of dropout
+    run_epoch: EpochRoutine = reference_epoch  # or one with the same results: `fastest_epoch`
+    progress: bool = True  # whether to show a progress bar
     keep_optimizer: bool = False  # whether its state, such as momentum, goes on to the next task
+    loss: Loss | None = None  # by default the cross-entropy
 
     def __post_init__(self) -> None:
-        require_type("the optimiser", self.optimizer, Optimizer)
-        require_count("epochs", self.epochs)
-        require_count("batch size", self.batch_size)
+        check_settings(self)
 
     def learn(self, model: Model, tasks: Sequence[Task], hooks: Sequence[Hook] = ()) -> Result:
-        """Train `model` on each task in turn."""
-        require_type("hooks", hooks, Sequence)
-        for hook in hooks:
-            require_type("a hook", hook, Hook)
-        result = untrained_result(model, tasks)
-        for _ in tasks:
-            self.learn_next(model, tasks, result, hooks)
+        """Train `model` on each of the `tasks` in turn. Returns the accuracies after each."""
+        with new_run(self, model, tasks, hooks) as result:
+            for _ in tasks:
+                self.learn_next(model, tasks, result, hooks)
         return result
 
     def learn_next(
         self, model: Model, tasks: Sequence[Task], result: Result, hooks: Sequence[Hook] = ()
     ) -> None:
-        """Train on the first task that `result` has no row for, and add that row."""
+        """Train `model` on the first task that `result` has no row for. Then test, and add it."""
         t = len(result.accuracy)
         for hook in hooks:
             hook.before_task(model, t)
-        self._ready_optimizer(model, t)
-        x, y = tasks[t].train_data(*placement(model))
-        revisits = model.needs_task and any(hook.revisits for hook in hooks)
-        with routing(model, tasks, t) if revisits else model.training(t) as network:
-            x = network.address(x, t) if isinstance(network, Router) else x
-            lesson = self.lesson(model, network, x, y)
-            lesson = replace(lesson, task=t, tasks=len(tasks), scenario=tasks, hooks=hooks)
-            rng = random_stream(self.seed, "batch order", t)
-            self.fit(lesson, rng, f"task {t + 1}/{len(tasks)} ({tasks[t].name})")
-            result.train_seconds += lesson.stopwatch.read()
-        result.accuracy.append(evaluate(model, tasks))
-        for hook in hooks:
+        with lesson_for(self, model, tasks, result, hooks) as lesson:  # this task's x, y, network
+            self.fit(lesson, random_stream(self.seed, "batch order", t), lesson.title)
+        result.accuracy.append(evaluate(model, tasks, hooks))
+        for hook in lesson.each_hook():
             hook.after_task(model, result)
 
-    def _ready_optimizer(self, model: Model, task: int) -> None:
-        require(
-            not (self.keep_optimizer and model.masks),
-            "the optimiser's state cannot be kept under row masks: it would move inactive rows",
-        )
-        if task == 0 or not self.keep_optimizer:
-            self.optimizer.reset()  # momentum gathered on another task points the wrong way
-
-    def lesson(self, model: Model, network: Layer, x: Array, y: Array) -> Lesson:
-        """As for a first and only task, without hooks."""
-        return Lesson(model, network, x, y, self.optimizer, self.epochs, self.batch_size, self.seed)
-
     def fit(self, lesson: Lesson, rng: np.random.Generator, label: str) -> None:
-        """Train on one set of examples."""
+        """Train for all of `lesson`'s epochs. `rng` shuffles, and `label` names it in messages."""
         for hook in lesson.each_hook():
             hook.before_training(lesson)
-        bar = tqdm(range(self.epochs), label, leave=False, unit="epoch", disable=not self.progress)
-        with bar, np.errstate(all="ignore"):  # an overflow shows in the loss, which is checked
-            for epoch in bar:
-                order = array_module(lesson.x).asarray(rng.permutation(len(lesson.x)))
-                if epoch < lesson.epoch:  # done before a checkpoint; drawn to keep rng in step
-                    continue
-                for hook in lesson.each_hook():
-                    hook.before_epoch(lesson)
-                # The host waits for a GPU only here, at float(), and never within a step.
-                lesson.loss = float(self._epoch(lesson, order))
-                lesson.epoch += 1
-                _check(lesson, lesson.loss, f"in epoch {lesson.epoch} of {label}")
-                for hook in lesson.each_hook():
-                    hook.after_epoch(lesson)
-                bar.set_postfix(loss=f"{lesson.loss:.3f}", refresh=False)
-            batch = order[: self.batch_size]  # no loss has seen the very last step yet
-            loss, _ = cross_entropy(lesson.network(lesson.x[batch]), lesson.y[batch])
-            _check(lesson, float(loss), f"after {label}")
+        for _ in lesson.each_epoch(rng, label, self.progress):
+            for hook in lesson.each_hook():
+                hook.before_epoch(lesson)
+            epoch = routine_for(lesson, self.run_epoch)  # `reference_epoch`, or its fast equal
+            x, y, order = lesson.x, lesson.y, lesson.batch_order()
+            loss = epoch(lesson.network, lesson.optimizer, x, y, order, lesson.batch_size)
+            lesson.end_epoch(loss)
+            for hook in lesson.each_hook():
+                hook.after_epoch(lesson)
         for hook in lesson.each_hook():
             hook.after_training(lesson)
 
-    def _epoch(self, lesson: Lesson, order: Array) -> Array:
-        arguments = (lesson.network, self.optimizer, lesson.x, lesson.y, order, self.batch_size)
-        if hooks := [hook for hook in lesson.hooks if hook.acts_on_steps]:
-            return reference_epoch(*arguments, hooks)
-        return self.run_epoch(*arguments)
-
-
-def _check(lesson: Lesson, loss: float, when: str) -> None:
-    if not loss < DIVERGED:  # written so that NaN counts too
-        advice = f"try a lower learning rate than {lesson.optimizer.lr:g}"
-        for hook in lesson.hooks:
-            if strength := getattr(hook, "strength", None):
-                advice += f", or a lower strength than {strength:g} for {type(hook).__name__}"
-        raise DivergenceError(f"the loss diverged to {loss:.3g} {when}; {advice}")
+    def lesson(self, model: Model, network: Sequential, x: Array, y: Array) -> Lesson:
+        """Make a Lesson that trains `network` on x and y, with this trainer's settings."""
+        settings = self.optimizer, self.epochs, self.batch_size, self.seed
+        return Lesson(model, network, x, y, *settings, loss_function=self.loss or default_loss())

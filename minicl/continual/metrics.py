@@ -9,49 +9,65 @@ from numpy.typing import ArrayLike
 
 
 def average_accuracy(R: ArrayLike) -> float:
-    """AA: how well the final model does, averaged over the tasks."""
+    """Return AA: the final model's accuracy, averaged over the tasks."""
     return float(np.asarray(R)[-1].mean())
 
 
 def learning_accuracy(R: ArrayLike) -> float:
-    """LA: how well each task was done just after it was learned."""
+    """Return LA: each task's accuracy just after it was learned, averaged over the tasks."""
     return float(np.diagonal(R).mean())
 
 
 def forgetting(R: ArrayLike) -> list[float]:
-    """What each task lost between being learned and the end: R[j, j] - R[last, j]."""
+    """Return the accuracy that each task lost after it was learned: R[j, j] - R[last, j]."""
     return [float(lost) for lost in np.diagonal(R) - np.asarray(R)[-1]]
 
 
 def average_forgetting(R: ArrayLike) -> float:
-    """AF: the mean over all tasks, the last one's 0 included, so that AA + AF = LA."""
+    """Return AF: the accuracy that a task lost after it was learned, averaged over all tasks.
+
+    The last task counts too, with 0, so that AA + AF = LA.
+    """
     return float(np.mean(forgetting(R)))
 
 
 def peak_forgetting(R: ArrayLike) -> float:
-    """AF as the width paper's code has it: from each task's best since it was learned."""
+    """Return the mean fall from each task's best accuracy, since it was learned, to its last.
+
+    This is AF as the width paper's code computes it.
+    """
     R = np.asarray(R)
     return float(np.mean([R[j:, j].max() - R[-1, j] for j in range(len(R))]))
 
 
 def backward_transfer(R: ArrayLike) -> float:
-    """BWT: what later tasks did to each but the last, R[last, j] - R[j, j]. Forgetting is < 0."""
+    """Return BWT: how much later tasks changed a task's accuracy. It is negative for forgetting.
+
+    It is the mean of R[last, j] - R[j, j] over all tasks but the last.
+    """
     return _mean([-lost for lost in forgetting(R)[:-1]])
 
 
 def avalanche_forgetting(R: ArrayLike) -> float:
-    """AF without the last task's 0, as the Avalanche library has it. It is -BWT."""
+    """Return the mean accuracy lost by all tasks but the last, as Avalanche does. It is -BWT."""
     return _mean(forgetting(R)[:-1])
 
 
 def chaudhry_forgetting(R: ArrayLike) -> float:
-    """For each task but the last: its best before the last task, minus its final accuracy."""
+    """Return the mean fall from a task's best accuracy to its last, as Chaudhry et al. define it.
+
+    The last task is left out, and the best accuracy is taken before that task was learned.
+    """
     R = np.asarray(R)
     return _mean([R[j:-1, j].max() - R[-1, j] for j in range(len(R) - 1)])
 
 
 def forward_transfer(R: ArrayLike, untrained: ArrayLike) -> float:
-    """FWT: what earlier tasks taught about each but the first, R[j - 1, j] - untrained[j]."""
+    """Return FWT: how much earlier tasks raised a task's accuracy before it was trained on.
+
+    It is the mean of R[j - 1, j] - untrained[j] over all tasks but the first. `untrained` holds
+    each task's accuracy before any training.
+    """
     R, b = np.asarray(R), np.asarray(untrained)
     return _mean([R[j - 1, j] - b[j] for j in range(1, len(R))])
 

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minicl.continual import metrics
+from minicl.continual.measurements import Measurements
+from minicl.errors import require
 from minicl.plotting import accuracy_heat_map, new_figure, save_or_show
 
 if TYPE_CHECKING:
@@ -15,19 +17,24 @@ if TYPE_CHECKING:
 
 @dataclass
 class Result:
-    """Accuracies are fractions. `accuracy[i][j]` is on task j, after training on task i."""
+    """What a run measured. Print it to see the accuracies as a table, in percent.
 
-    tasks: list[str]
+    `accuracy[i][j]` is the test accuracy on task j after training on task i, as a fraction.
+    """
+
+    tasks: list[str]  # their names
     backend: str
     initial_accuracy: list[float]  # before any training
     accuracy: list[list[float]] = field(default_factory=list)
     train_seconds: float = 0.0  # batching and steps; not loading, rotating or evaluating
     joint_accuracy: float | None = None  # JA, which takes a run of its own: see `train_jointly`
     setting: str = "domain"  # or "task" or "class": see `setting_of`
+    measurements: Measurements = field(default_factory=dict)  # what hooks have logged, by name
+    paths: list[str] = field(default_factory=list)  # "fast", "tuned", "reference" or "custom"
 
     @property
     def metrics(self) -> dict[str, float]:
-        """AA, AF and LA over the tasks learned so far, and JA if it was measured."""
+        """The main metrics, by name: AA, AF and LA of the tasks so far, and JA if it is known."""
         R = self._learned()
         found = {
             "AA": metrics.average_accuracy(R),
@@ -38,7 +45,7 @@ class Result:
 
     @property
     def all_metrics(self) -> dict[str, float]:
-        """Those, and backward and forward transfer, and the other definitions of forgetting."""
+        """The main metrics, backward and forward transfer, and the other kinds of forgetting."""
         R = self._learned()
         return self.metrics | {
             "BWT": metrics.backward_transfer(R),
@@ -49,25 +56,31 @@ class Result:
         }
 
     def _learned(self) -> list[list[float]]:
+        require(self.accuracy, "no task has been learned yet, so there are no metrics or plots")
         return [row[: len(self.accuracy)] for row in self.accuracy]
 
     @property
     def summary(self) -> str:
-        parts = [f"{name} {100 * value:.1f}%" for name, value in self.metrics.items()]
+        """The main metrics and the setting, on one line."""
+        metrics = self.metrics if self.accuracy else {}
+        parts = [f"{name} {100 * value:.1f}%" for name, value in metrics.items()] or ["untrained"]
         return "   ".join([*parts, f"({self.setting}-incremental)"])
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         labels = ["tested on", "untrained", *(f"after {name}" for name in self.tasks)]
         rows = [[f"{100 * a:.1f}" for a in row] for row in [self.initial_accuracy, *self.accuracy]]
-        left, cell = max(map(len, labels)), max(7, 2 + max(map(len, self.tasks)))
+        left, cell = max(map(len, labels)), max(7, 2 + max(map(len, self.tasks), default=0))
         lines = [
             label.ljust(left) + "".join(text.rjust(cell) for text in row)
             for label, row in zip(labels, [self.tasks, *rows], strict=False)
         ]
+        if self.paths:
+            lines.append(f"trained on the {' and the '.join(self.paths)} path")
         return "\n".join([*lines, self.summary])
 
     def plot(self, path: str | Path | None = None) -> Figure:
-        """Draw the accuracy matrix: on the screen, or into the file `path`."""
+        """Draw the accuracy matrix on the screen, or into the file `path`."""
+        self._learned()  # which refuses an empty one
         figure, (axes,) = new_figure(on_screen=path is None)
         title = f"Test accuracy (%), {self.setting}-incremental"
         accuracy_heat_map(axes, self.accuracy, self.tasks, title)

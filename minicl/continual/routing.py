@@ -1,23 +1,38 @@
-"""Training on several tasks in one batch, when each has a sub-network of its own."""
+"""Training on several tasks in one batch, when each has its own head or mask.
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+Replay mixes old examples into a batch, and each must go through its own task's sub-network. So
+each is *addressed*: it is padded with zeros to the longest, and its task's number is put last.
+
+    an example of task 2:   [0.1, 0.7, 0.3]   ->   [0.1, 0.7, 0.3, 2]
+
+No other file knows this. A hook that `revisits` earlier tasks gets addressed rows, which it can
+keep, join and give to the network. Every other hook gets plain examples.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from functools import cached_property, partial
 from itertools import pairwise
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from minicl.backend import Array, array_module
+from minicl.backend import Array, array_module, to_host
 from minicl.continual.evaluation import placement
+from minicl.continual.hooks import STEP_MOMENTS, Hook, Step, overrides
 from minicl.continual.scenarios import Task
-from minicl.nn import Layer, Model, PerTask
-from minicl.nn.layers import Cache, Grads, prefixed
+from minicl.nn import Cache, Grads, Layer, Model, PerTask, Sequential
+from minicl.nn.switching import Gate, Switch, mixes_examples
 
-Apply = Callable[[Layer, Array], tuple[Array, Cache]]
+if TYPE_CHECKING:
+    from minicl.continual.lesson import Lesson
 
 
 @contextmanager
-def routing(model: Model, tasks: Sequence[Task], latest: int) -> Iterator["Router"]:
-    """Lend out the whole model, to be trained on the tasks up to `latest`.
+def routing(model: Model, tasks: Sequence[Task], latest: int) -> Iterator[Router]:
+    """Give a `with` block the whole model, to be trained on the tasks up to number `latest`.
 
     Rows that none of them uses get a gradient of 0, but weight decay would still shrink them.
     So they are put back afterwards.
@@ -32,19 +47,19 @@ def routing(model: Model, tasks: Sequence[Task], latest: int) -> Iterator["Route
             model.paste(model.parameters(), kept, None)
 
 
-class Router(Layer):
-    """A whole model as one layer, which sends each example through its own task's sub-network.
+class Router(Sequential):
+    """A whole `model` as one network, which sends each example through its own task's layers.
 
-    An input row is the example, padded with zeros to the longest, and then its task's number.
-    Masks become gates of 0 and 1, and every per-task layer sees the whole batch. That spends some
-    arithmetic on results that are thrown away, but the batch never has to be taken apart.
+    Plain examples count as those of task number `latest`. Later tasks' layers get no gradient.
     """
 
     def __init__(self, model: Model, tasks: Sequence[Task], latest: int) -> None:
-        self.children = model.children
-        self.latest = latest  # later tasks' layers get no gradient
-        self.inputs = [task.inputs for task in tasks]
+        self.children, self._model = model.children, model
+        self.latest, self.inputs = latest, [task.inputs for task in tasks]
+        self.columns = max(self.inputs) + 1  # of an addressed row
+        self.mixing = {name for name, layer in self.children.items() if mixes_examples(layer)}
         self.gates: dict[str, Array] = {}  # by the layer whose input they gate; each (tasks, W)
+        self._shown: _Shown | None = None
         xp, dtype = placement(model)
         for t in range(len(tasks)):
             layers = model.task_layers(t)
@@ -55,76 +70,145 @@ class Router(Layer):
                 gate[t, xp.asarray(active)] = 1
 
     def address(self, x: Array, task: int) -> Array:
-        """Examples of one task, as the rows that this layer takes."""
-        rows: Array = array_module(x).zeros((len(x), max(self.inputs) + 1), dtype=x.dtype)
+        """Return the plain examples `x` as rows that are addressed to task number `task`."""
+        rows = array_module(x).zeros((len(x), self.columns), dtype=x.dtype)
         rows[:, : x.shape[1]] = x
         rows[:, -1] = task
         return rows
 
     def forward(self, x: Array) -> tuple[Array, Cache]:
-        return self._run(x, lambda layer, x: layer.forward(x))
+        chain, values = self._chain(x)
+        y, cache = chain.forward(values)
+        return y, (chain, cache, x.shape)
 
-    def __call__(self, x: Array) -> Array:
-        return self._run(x, lambda layer, x: (layer(x), None))[0]
-
-    def _run(self, x: Array, apply: Apply) -> tuple[Array, Cache]:
-        x, task = x[:, :-1], x[:, -1].astype(np.int64)
-        caches = {}
-        for position, (name, layer) in enumerate(self.children.items()):
-            if name in self.gates:
-                x = x * self.gates[name][task]
-            if isinstance(layer, PerTask):
-                sizes = self.inputs if position == 0 else [x.shape[1]] * len(self.inputs)
-                x, caches[name] = _forward_each(layer, x, task, sizes, apply)
-            else:
-                x, caches[name] = apply(layer, x)
-        return x, (task, caches)
+    def backward(self, dy: Array, cache: Cache) -> tuple[Array, Grads]:
+        chain, cache, shape = cache
+        dvalues, grads = chain.backward(dy, cache)
+        return self.address(dvalues, 0)[:, : shape[1]], grads  # a task's number has no gradient
 
     def param_grads(self, dy: Array, cache: Cache) -> Grads:
-        task, caches = cache
-        grads: Grads = {}
-        for position, (name, layer) in reversed(list(enumerate(self.children.items()))):
-            if isinstance(layer, PerTask):
-                seen = caches[name][: self.latest + 1]
-                dy, layer_grads = _backward_each(layer, dy, task, seen, position > 0)
-            elif position > 0:
-                dy, layer_grads = layer.backward(dy, caches[name])
-            else:
-                layer_grads = layer.param_grads(dy, caches[name])
+        chain, cache, _ = cache
+        return chain.param_grads(dy, cache)
+
+    def __call__(self, x: Array) -> Array:
+        chain, values = self._chain(x)
+        return chain(values)
+
+    def inputs_of(self, name: str, x: Array) -> Array:
+        if not is_addressed(self, x):  # then masks leave units out, just as they do in a test
+            return self._model.inputs_of(name, x, self.latest)
+        chain, values = self._chain(x)
+        return chain.inputs_of(name, values)
+
+    def _chain(self, x: Array) -> tuple[Sequential, Array]:
+        """An ordinary chain of layers for this one batch, and the batch without its addresses."""
+        if not is_addressed(self, x):
+            x = self._shown.addressed(x) if self._shown else self.address(x, self.latest)
+        task, layers = x[:, -1].astype(np.int64), dict[str, Layer]()
+        for name, layer in self.children.items():
             if name in self.gates:
-                dy = dy * self.gates[name][task]
-            grads |= prefixed(name, layer_grads)
-        return grads
+                layers[f"gate before {name}"] = Gate(self.gates[name][task])
+            if isinstance(layer, PerTask):
+                sizes = None if layers else self.inputs  # only a first layer's inputs are padded
+                layer = Switch(layer, task, self.latest, sizes, apart=name in self.mixing)
+            layers[name] = layer
+        return Sequential(layers), x[:, :-1]
+
+    @contextmanager
+    def hiding_addresses(self, holder: Lesson | Step) -> Iterator[None]:
+        """Make `holder.x` plain for a `with` block. Then address it again, with any changes."""
+        shown, outer, y = _Shown(self, holder.x), self._shown, holder.y
+        holder.x, self._shown = shown.plain, shown
+        try:
+            yield
+        finally:
+            self._shown = outer
+        holder.x = shown.addressed(holder.x, maybe_moved=holder.y is not y)
 
 
-def _forward_each(
-    layers: PerTask, x: Array, task: Array, sizes: list[int], apply: Apply
-) -> tuple[Array, Cache]:
-    xp = array_module(x)
-    passes = [
-        apply(layer, x[:, :size])
-        for layer, size in zip(layers.children.values(), sizes, strict=False)
-    ]
-    # A class that an example's task does not have gets the logit -∞, and so probability 0.
-    y = xp.full((len(x), max(y_t.shape[1] for y_t, _ in passes)), -np.inf, dtype=x.dtype)
-    for t, (y_t, _) in enumerate(passes):
-        y[:, : y_t.shape[1]] = xp.where(task[:, None] == t, y_t, y[:, : y_t.shape[1]])
-    return y, [(y_t.shape[1], cache) for y_t, cache in passes]
+class _Shown:
+    """Addressed `rows` that a hook is being shown as `plain` examples."""
+
+    def __init__(self, router: Router, rows: Array) -> None:
+        self.router, self.rows, self.plain = router, rows, plain_examples(router, rows)
+
+    def addressed(self, x: Array, maybe_moved: bool = False) -> Array:
+        """Address examples that the hook has made from those that it was shown.
+
+        As many rows as before keep their tasks, row by row, as they should after a crop. If the
+        hook has picked, repeated or shuffled rows, they are recognised by their values.
+        """
+        if x is self.plain or is_addressed(self.router, x):
+            return self.rows if x is self.plain else x
+        as_many = len(x) == len(self.rows)
+        rows = self.rows.copy() if as_many else self.router.address(x, self.router.latest)
+        rows[:, : x.shape[1]] = x
+        if (maybe_moved or not as_many) and self._places:
+            xp, found = array_module(x), np.array([self._places.get(k, -1) for k in _keys(x)], int)
+            rows[xp.asarray(np.flatnonzero(found >= 0))] = self.rows[xp.asarray(found[found >= 0])]
+        return rows
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        """Where each example lies. It is left empty if they all belong to the latest task."""
+        if bool((self.rows[:, -1] == self.router.latest).all()):
+            return {}
+        return {key: place for place, key in enumerate(_keys(self.plain))}
+
+    def __deepcopy__(self, memo: Any) -> None:
+        """A copy of the network takes no data with it."""
 
 
-def _backward_each(
-    layers: PerTask, dy: Array, task: Array, caches: Cache, need_dx: bool
-) -> tuple[Array, Grads]:
-    """Without `need_dx`, dy comes back in the place of dx."""
-    dxs = []
-    grads: Grads = {}
-    for t, (outputs, cache) in enumerate(caches):
-        layer = layers.children[f"task{t}"]
-        dy_t = dy[:, :outputs] * (task[:, None] == t)  # only its own examples train a layer
-        if need_dx:
-            dx, layer_grads = layer.backward(dy_t, cache)
-            dxs.append(dx)
-        else:
-            layer_grads = layer.param_grads(dy_t, cache)
-        grads |= prefixed(f"task{t}", layer_grads)
-    return (sum(dxs[1:], dxs[0]) if need_dx else dy), grads
+def _keys(x: Array) -> Iterator[int]:
+    return (hash(row.tobytes()) for row in to_host(x))
+
+
+def is_addressed(network: Layer, x: Array) -> bool:
+    """Tell whether the rows of `x` carry their tasks' numbers for `network`."""
+    return isinstance(network, Router) and x.shape[1:] == (network.columns,)
+
+
+def plain_examples(network: Layer, x: Array) -> Array:
+    """Return the examples in `x`, a batch for `network`, without any task's number. Not a copy."""
+    if isinstance(network, Router) and is_addressed(network, x):
+        return x[:, : network.inputs[network.latest]]
+    return x
+
+
+def for_task(network: Layer, x: Array, task: int) -> Array:
+    """Return the examples `x` in the form that `network` sends through `task`'s head and mask."""
+    return network.address(x[:, : network.columns - 1], task) if isinstance(network, Router) else x
+
+
+def for_earlier_tasks(network: Layer, x: Array) -> Array:
+    """Repeat the batch `x` once for each earlier task, if tasks have their own heads or masks."""
+    if not isinstance(network, Router) or network.latest == 0:
+        return x
+    xp, x = array_module(x), x if is_addressed(network, x) else network.address(x, 0)
+    rows = xp.concatenate([x] * network.latest)
+    rows[:, -1] = xp.arange(len(rows)) // len(x)
+    return rows
+
+
+def shown_to(hook: Hook, holder: Lesson | Step) -> AbstractContextManager[None]:
+    """Within this, `holder.x` holds plain examples, unless `hook` revisits earlier tasks."""
+    network = holder.network
+    if isinstance(network, Router) and not hook.revisits and is_addressed(network, holder.x):
+        return network.hiding_addresses(holder)
+    return nullcontext()
+
+
+def for_steps(hook: Hook, lesson: Lesson) -> Hook:
+    """Return `hook`, or a stand-in that calls it with plain examples in each step."""
+    if hook.revisits or not isinstance(lesson.network, Router):
+        return hook
+
+    def call(moment: str, step: Step, *more: Grads) -> Any:
+        with shown_to(hook, lesson), shown_to(hook, step):
+            return getattr(hook, moment)(step, *more)
+
+    stand_in = Hook()
+    for moment in STEP_MOMENTS:
+        if overrides(hook, moment):
+            setattr(stand_in, moment, partial(call, moment))
+    return stand_in

@@ -22,7 +22,7 @@ SETTINGS = ("domain", "task", "class")
 
 @dataclass(frozen=True)
 class Task:
-    """A dataset seen through a `transform` of its examples.
+    """One thing to learn: a `dataset`, with a `name` and an optional `transform` of its examples.
 
     Examples are transformed when they are asked for, so a hundred tasks take the memory of one.
     A transform gets the examples as they are stored, so pixels still run from 0 to 255.
@@ -40,13 +40,15 @@ class Task:
 
     @property
     def classes(self) -> int:
+        """The number of classes."""
         return self.dataset.classes
 
     def train_data(self, xp: ModuleType = np, dtype: DTypeLike = np.float32) -> tuple[Array, Array]:
-        """x of shape (N, inputs) and y of shape (N,), on the back end `xp`."""
+        """Return the training data on the back end `xp`: x, (N, inputs) of `dtype`, and y, (N,)."""
         return self._prepare(self.dataset.x_train, self.dataset.y_train, xp, dtype)
 
     def test_data(self, xp: ModuleType = np, dtype: DTypeLike = np.float32) -> tuple[Array, Array]:
+        """Return the test data, in the same form as `train_data`."""
         return self._prepare(self.dataset.x_test, self.dataset.y_test, xp, dtype)
 
     def _prepare(self, x: Array, y: Array, xp: ModuleType, dtype: DTypeLike) -> tuple[Array, Array]:
@@ -64,7 +66,10 @@ class Task:
 
 
 def rotated(dataset: Dataset, angles: Sequence[float] = PAPER_ANGLES) -> list[Task]:
-    """One task per angle: the whole dataset, turned counter-clockwise by that many degrees."""
+    """Make a task for each of the `angles`: all of `dataset`, turned by so many degrees.
+
+    The images turn counter-clockwise.
+    """
     dataset = _as_images(dataset, otherwise="use the permuted scenario")
     return [Task(f"{angle:g}°", dataset, partial(rotate, degrees=angle)) for angle in angles]
 
@@ -88,10 +93,10 @@ def _as_images(dataset: Dataset, otherwise: str) -> Dataset:
 
 
 def split(dataset: Dataset, tasks: int = 5, setting: str = "class") -> list[Task]:
-    """Deals out the classes in order: MNIST becomes 0/1, 2/3, and so on.
+    """Divide the classes of `dataset` among `tasks` tasks: MNIST becomes 0/1, 2/3, and so on.
 
-    In the class setting they keep their labels. Otherwise each task numbers its own from 0, for a
-    head of its own (task) or for one that all share (domain).
+    In the class `setting` they keep their labels. Otherwise each task numbers its own from 0, for
+    a head of its own (task) or for one that all share (domain).
     """
     require_choice("the setting", setting, SETTINGS)
     require_count("tasks", tasks)
@@ -130,7 +135,7 @@ def _some_classes(dataset: Dataset, first: int, last: int, keep_labels: bool) ->
 
 
 def with_new_classes(tasks: Sequence[Task]) -> list[Task]:
-    """The class setting for rotated or permuted tasks: a 7 is another class in each of them."""
+    """Give each of the `tasks` classes of its own, so that a 7 is another class in each of them."""
     firsts = [0, *accumulate(task.classes for task in tasks)]
     relabelled = []
     for task, first in zip(tasks, firsts, strict=False):
@@ -142,7 +147,7 @@ def with_new_classes(tasks: Sequence[Task]) -> list[Task]:
 
 
 def mixed_rotations(dataset: Dataset, angles: Sequence[float] = PAPER_ANGLES) -> Task:
-    """A single, harder task, whose images take the angles in turn."""
+    """Make one harder task from `dataset`: its images are turned by each of `angles` in turn."""
     require(len(angles) > 0, "there must be at least one angle")
 
     def turn(images: Array) -> Array:
@@ -154,7 +159,10 @@ def mixed_rotations(dataset: Dataset, angles: Sequence[float] = PAPER_ANGLES) ->
 
 
 def permuted(dataset: Dataset, tasks: int = 5, seed: int = 0) -> list[Task]:
-    """The dataset as it is, and then with its pixels (or features) in a new order for each task."""
+    """Make `tasks` tasks from `dataset`, each with its pixels or features in another order.
+
+    The first task keeps the usual order. `seed` decides the others.
+    """
     require_count("tasks", tasks)
     positions = math.prod(dataset.shape[:2])  # a pixel's channels stay together
     orders = (random_stream(seed, "permutation", t).permutation(positions) for t in range(1, tasks))

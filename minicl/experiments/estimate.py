@@ -9,7 +9,7 @@ from types import ModuleType
 import numpy as np
 
 from minicl.continual import placement, reference_epoch
-from minicl.continual.loop import EpochRoutine
+from minicl.continual.paths import EpochRoutine
 from minicl.data import Dataset
 from minicl.experiments.config import Config
 from minicl.fast import fastest_epoch

@@ -7,7 +7,7 @@ from types import ModuleType
 
 import numpy as np
 
-from minicl.continual.evaluation import CHUNK
+from minicl.backend import CHUNK
 from minicl.data import Dataset
 from minicl.errors import InputError
 from minicl.experiments.config import Config

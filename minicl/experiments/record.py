@@ -59,6 +59,7 @@ class Run:
         names = ("tasks", "backend", "initial_accuracy", "accuracy", "train_seconds")
         result = Result(**{name: rest.pop(name) for name in names}, joint_accuracy=joint_accuracy)
         result.setting = rest.pop("setting", "task" if config.needs_task else config.setting)
+        result.measurements, result.paths = rest.pop("measurements", {}), rest.pop("paths", [])
         extras = {name: rest.pop(name) for name in EXTRAS if name in rest}
         return cls(config, result, rest, **extras)
 

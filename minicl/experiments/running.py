@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from minicl.data import Dataset
+from minicl.edits import is_foreign
 from minicl.errors import DivergenceError, InputError, require, require_count
 from minicl.experiments import cluster, workers
 from minicl.experiments.storage import Folder
 from minicl.experiments.workers import Work
+from minicl.fast.guard import all_edits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +52,13 @@ def run_jobs(
             say(count, job.config, "adding JA" if getattr(job, "earlier", None) else "training")
             yield job
 
+    if not resources.alone(len(jobs)):
+        patches = [name for name, code in all_edits().items() if is_foreign(code)]
+        require(
+            not patches,
+            f"{' and '.join(patches)} has been patched in this program, and other processes would "
+            "not get the patch; use one job, or put the change in the source or in a plug-in",
+        )
     if resources.alone(len(jobs)):
         outcomes = workers.in_this_process(announced(), datasets, folder.checkpoint)
     elif resources.scheduler:

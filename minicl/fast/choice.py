@@ -1,6 +1,8 @@
 """Choosing an epoch routine: a fast one where one applies, and otherwise the reference."""
 
 import warnings
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from functools import cache
 from itertools import combinations
 from types import ModuleType
@@ -8,34 +10,78 @@ from types import ModuleType
 import numpy as np
 
 from minicl.backend import Array, array_module, to_host
-from minicl.continual import reference_epoch
+from minicl.continual import Hook, reference_epoch
+from minicl.continual.paths import EpochRoutine, Path, default_loss
 from minicl.fast.adam import adam_epoch
-from minicl.fast.convolution import threaded_convolutions
 from minicl.fast.gpu import GpuOps
+from minicl.fast.guard import step_edits, tell_once
+from minicl.fast.layers import TUNED, is_tuned, threaded_convolutions, tuned_layers
 from minicl.fast.sgd import sgd_epoch
 from minicl.fast.step import weights_of
-from minicl.nn import SGD, Adam, Conv2d, Layer, Linear, Model, Optimizer, ReLU, Sequential, mlp
+from minicl.nn import (
+    SGD,
+    Adam,
+    Conv2d,
+    Layer,
+    Linear,
+    Loss,
+    Model,
+    Optimizer,
+    ReLU,
+    Sequential,
+    mlp,
+)
 from minicl.seeding import random_stream
 
 
-def fastest_epoch(
-    network: Layer, optimizer: Optimizer, x: Array, y: Array, order: Array, batch_size: int
-) -> Array:
-    """What `reference_epoch` computes, up to rounding, in less time."""
-    xp = array_module(x)
-    if is_covered(network, optimizer, x) and (xp is np or passes_self_check(xp, x.dtype)):
-        return fused_epoch(network, optimizer, x, y, order, batch_size)
-    if xp is np and any(type(layer) is Conv2d for _, layer in network.walk()):
-        with threaded_convolutions(network) as twin:
-            return reference_epoch(twin, optimizer, x, y, order, batch_size)
-    return reference_epoch(network, optimizer, x, y, order, batch_size)
+class FastPath(Path):
+    """Computes what `reference_epoch` does, up to rounding, in less time. Call it in that way."""
+
+    def __call__(
+        self,
+        network: Layer,
+        optimizer: Optimizer,
+        x: Array,
+        y: Array,
+        order: Array,
+        batch_size: int,
+    ) -> Array:
+        with self.layers(network):
+            _, routine = self.choose(network, optimizer, x, (), default_loss())
+            return routine(network, optimizer, x, y, order, batch_size)
+
+    def layers(self, network: Layer) -> AbstractContextManager[object]:
+        return tuned_layers(network)
+
+    def choose(
+        self, network: Layer, optimizer: Optimizer, x: Array, hooks: Sequence[Hook], loss: Loss
+    ) -> tuple[str, EpochRoutine]:
+        """Take the fused step if it applies, and else the reference step with any tuned layers."""
+        xp = array_module(x)
+        if not hooks and loss is default_loss() and _can_be_fused(network, optimizer, x):
+            tell_once(type(optimizer).__name__, edits := step_edits(network, optimizer))
+            if not edits and (xp is np or passes_self_check(xp, x.dtype)):
+                return "fast", fused_epoch
+
+        name, reference = super().choose(network, optimizer, x, hooks, loss)
+        if xp is np and is_tuned(network, Conv2d):
+            reference = threaded_convolutions()(reference)
+        return "tuned" if any(is_tuned(network, kind) for kind in TUNED) else name, reference
+
+
+fastest_epoch = FastPath()
 
 
 def is_covered(network: Layer, optimizer: Optimizer, x: Array) -> bool:
-    """Whether this is Linear and ReLU layers in turn, under plain SGD or Adam.
+    """Tell whether the fused step can train `network` on `x` with `optimizer`.
 
-    Types must match exactly, since a student's subclass may compute something else.
+    It covers Linear and ReLU layers in turn, under plain SGD or Adam, with their code unchanged.
     """
+    return _can_be_fused(network, optimizer, x) and not step_edits(network, optimizer)
+
+
+def _can_be_fused(network: Layer, optimizer: Optimizer, x: Array) -> bool:
+    """Types must match exactly, since a student's subclass may compute something else."""
     plain = type(network) is Sequential or (type(network) is Model and not network.needs_task)
     kinds = [type(layer) for layer in network.children.values()]
     if not (plain and len(kinds) > 1 and kinds == [Linear, ReLU] * (len(kinds) // 2) + [Linear]):
@@ -95,6 +141,8 @@ def passes_self_check(cupy: ModuleType, dtype: np.dtype[np.floating]) -> bool:
     data = [cupy.asarray(array) for array in (x, y, rng.permutation(45))]
     try:
         for optimizer in (SGD(0.1), Adam(0.01, eps=0.001)):
+            if step_edits(Linear, optimizer):  # then the fused step is not used with this one
+                continue
             outcomes = []
             for epoch in (fused_epoch, reference_epoch):
                 optimizer.reset()

@@ -1,51 +1,89 @@
-"""Convolutions on a CPU, with the batch shared out among threads.
+"""Convolution with less copying than the textbook form in `nn` does.
 
-Left alone, NumPy copies the patches on one core, and BLAS then has the others fetch them from that
-core's cache. Here each core copies and multiplies the patches of its own images.
+Patches are k·k times as large as their images. So a CPU takes a few images at a time, whose patches
+stay in its cache, and the backward pass makes one set of patches serve both gradients.
 """
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+import math
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
-from minicl.backend import Array
-from minicl.machine import blas_threads
-from minicl.nn import Conv2d, Layer
-from minicl.nn.layers import Cache, Grads
+from minicl.backend import Array, array_module
+from minicl.nn import Cache, Conv2d, Grads
 
-MOST_THREADS = 8  # more would queue for Python's lock
+CACHE_SIZE = 200_000  # numbers: as many patches as this are still in a CPU's cache when needed
 
 
-class SharedOut(Layer):
-    """Computes what `layer` does, provided that it treats each example on its own."""
-
-    def __init__(self, layer: Layer, pool: ThreadPoolExecutor, threads: int) -> None:
-        self.params, self._layer, self._pool, self._threads = layer.params, layer, pool, threads
-
-    def forward(self, x: Array) -> tuple[Array, Cache]:
-        parts = np.array_split(x, min(self._threads, len(x)))
-        ys, caches = zip(*self._pool.map(self._layer.forward, parts), strict=True)
-        return np.concatenate(ys), caches
-
-    def backward(self, dy: Array, caches: Cache) -> tuple[Array, Grads]:
-        parts = np.array_split(dy, len(caches))
-        dxs, grads = zip(*self._pool.map(self._layer.backward, parts, caches), strict=True)
-        total = {name: np.sum([part[name] for part in grads], axis=0) for name in self.params}
-        return np.concatenate(dxs), total
+def forward(layer: Conv2d, x: Array) -> tuple[Array, Cache]:
+    """`Conv2d.forward`, with each product written straight into its part of y."""
+    xp, W, p = array_module(x), layer.params["W"], layer.padding
+    y = xp.empty(layer.output_shape(x), dtype=np.result_type(x.dtype, W.dtype))
+    filters, k = W.shape[:2]
+    size, matrix = (x.shape[1] + 2 * p, x.shape[2] + 2 * p), W.reshape(filters, -1).T
+    for few in _groups(x, k):
+        rows = patches(_on_canvas(x[few], size, offset=p), k, layer.stride)
+        xp.matmul(rows, matrix, out=y[few].reshape(-1, filters))  # (pixels of y, O)
+    if "b" in layer.params:
+        y += layer.params["b"]
+    return y, x
 
 
-@contextmanager
-def threaded_convolutions(network: Layer) -> Iterator[Layer]:
-    """A twin of `network` with the same parameters. It takes over the cores that BLAS had."""
-    threads = min(blas_threads() or 1, MOST_THREADS)
-    # An overflow shows in the loss, as in the training loop; each thread has to be told so.
-    pool = ThreadPoolExecutor(threads, initializer=np.seterr, initargs=("ignore",))
+def backward(layer: Conv2d, dy: Array, x: Cache) -> tuple[Array, Grads]:
+    """`Conv2d.backward`, from the patches of dy rather than those of x.
 
-    def share_out(layer: Layer) -> Layer:
-        return SharedOut(layer, pool, threads) if type(layer) is Conv2d and threads > 1 else layer
+    A pixel of x touched up to k·k pixels of y. Spread dy out by the stride, and those are a patch
+    of it, in which they meet the filter turned by 180°. So with P for the patches and V for the
+    turned filters, dx = P V and dV = Pᵀ x.
+    """
+    xp, W = array_module(x), layer.params["W"]
+    filters, k, _, channels = W.shape
+    V = W[:, ::-1, ::-1].transpose(1, 2, 0, 3).reshape(-1, channels)  # (k·k·O, C)
+    size = x.shape[1] + k - 1, x.shape[2] + k - 1
+    dx, dV = xp.empty(x.shape, dtype=dy.dtype), xp.zeros(V.shape, dtype=dy.dtype)
+    for few in _groups(dy, k):
+        P = patches(_on_canvas(dy[few], size, k - 1 - layer.padding, layer.stride), k)
+        xp.matmul(P, V, out=dx[few].reshape(-1, channels))  # (pixels of x, C)
+        dV += P.T @ x[few].reshape(-1, channels)
+    grads = {"W": dV.reshape(k, k, filters, channels).transpose(2, 0, 1, 3)[:, ::-1, ::-1]}
+    if "b" in layer.params:
+        grads["b"] = channel_sums(dy)
+    return dx, grads
 
-    with threadpool_limits(1, "blas"), pool:
-        yield network.wrap(share_out)
+
+def patches(images: Array, k: int, stride: int = 1) -> Array:
+    """`nn.convolution.patches` in one copy: the windows overlap in memory until the reshape.
+
+    `sliding_window_view` would make the same windows, but in CuPy it waits for the GPU.
+    """
+    n, height, width, channels = images.shape
+    image, down, across, channel = images.strides
+    windows = array_module(images).lib.stride_tricks.as_strided(
+        images,
+        (n, (height - k) // stride + 1, (width - k) // stride + 1, k, k, channels),
+        (image, stride * down, stride * across, down, across, channel),
+    )
+    return windows.reshape(-1, k * k * channels)
+
+
+def channel_sums(x: Array) -> Array:
+    """`nn.convolution.channel_sums`, with the examples added up first, by a product with ones.
+
+    One sum over all leading axes keeps only C of a GPU's threads busy, and is slow on a CPU too.
+    """
+    over_examples = array_module(x).ones(len(x), dtype=x.dtype) @ x.reshape(len(x), -1)
+    return over_examples.reshape(-1, x.shape[-1]).sum(axis=0)
+
+
+def _on_canvas(images: Array, size: tuple[int, int], offset: int, spacing: int = 1) -> Array:
+    """Zeros of the given height and width, with pixel (i, j) at offset + spacing · (i, j)."""
+    n, height, width, channels = images.shape
+    canvas = array_module(images).zeros((n, *size, channels), dtype=images.dtype)
+    canvas[:, offset::spacing, offset::spacing][:, :height, :width] = images
+    return canvas
+
+
+def _groups(images: Array, k: int) -> list[slice]:
+    """A few images at a time for a CPU. A GPU is best given the whole batch."""
+    few = math.ceil(CACHE_SIZE / (k * k * math.prod(images.shape[1:])))
+    step = few if array_module(images) is np else len(images)
+    return [slice(start, start + step) for start in range(0, len(images), step)]

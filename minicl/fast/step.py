@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import NamedTuple, Protocol
 
 from minicl.backend import Array
+from minicl.continual.loop import batch_weight
 from minicl.nn import Layer, cross_entropy
 
 
@@ -92,6 +93,8 @@ class UpperLayers:
             ops.bias_relu(z[i], layers[i].b, h[i])
             ops.gemm(h[i], layers[i + 1].W.T, output)
         ops.loss_gradient(logits, layers[-1].b, self.onehot[start : start + n], z[-1])
+        if (weight := batch_weight(n, full=len(self.h[0]))) < 1:
+            z[-1] *= weight
         for i in reversed(range(len(h))):
             ops.backward(z[i + 1], h[i], layers[i + 1], z[i], lr)
         return z, h

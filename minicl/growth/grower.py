@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Any, TypedDict
 
-from minicl.continual.hooks import Hook, Lesson
+from minicl.continual import Hook, Lesson
 from minicl.errors import require, require_choice, require_count, require_type
 from minicl.growth.growing import METHODS, check_growth, grow
 from minicl.growth.lipschitz import block_lipschitz, lipschitz
@@ -16,6 +16,8 @@ from minicl.nn.resnets import MOST_BLOCKS
 
 
 class Growth(TypedDict):
+    """The record of one growth: when it came, to what depth, and why."""
+
     epoch: int  # it came after this many, counted over all tasks
     blocks: int  # in each stage, from then on
     cause: str  # "triggered", "forced", "scheduled" or "new task"
@@ -27,7 +29,10 @@ def in_words(growths: Sequence[Growth]) -> str:
 
 
 class Grower(Hook):
-    """Takes a network through the depths in `blocks`, such as [3, 6, 12] blocks a stage.
+    """A hook that makes a residual network deeper during training.
+
+    `blocks` lists the depths, such as [3, 6, 12] blocks a stage. The `trigger` decides when to go
+    on to the next, and `method` says where new blocks come from: see `grow`.
 
     Growing resets the optimiser. Its momentum was gathered at the old step h, and each clone's
     gradient is only a part of its parent's.
@@ -45,12 +50,15 @@ class Grower(Hook):
 
     @property
     def ppe(self) -> float:
-        """Parameters per epoch, in millions: the paper's measure of what training cost."""
+        """The mean number of parameters in an epoch, in millions: the paper's measure of cost."""
         return fmean(self.parameters) / 1e6
 
     def before_training(self, lesson: Lesson) -> None:
         self._trigger.check(len(self._blocks) - 1, lesson.tasks, lesson.epochs)
-        require(len(self.lipschitz) == lesson.epochs_done, "each run needs a Grower of its own")
+        require(
+            len(self.lipschitz) == lesson.epochs_done,
+            "each run needs a Grower of its own, and the same number of epochs for each task",
+        )
         depths = [stage.depth for stage in stages(lesson.network).values()]
         expected = self._blocks[len(self.growths)]
         require(

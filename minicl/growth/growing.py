@@ -13,7 +13,7 @@ import math
 import numpy as np
 
 from minicl.backend import array_module
-from minicl.continual.hooks import Origin
+from minicl.continual import Origin
 from minicl.errors import require, require_choice, require_count
 from minicl.nn import BatchNorm, Conv2d, Layer, Linear, Sequential, Stage, stages
 from minicl.nn.resnets import MOST_BLOCKS
@@ -23,14 +23,20 @@ METHODS = ("clone", "zero", "random")
 
 
 def parents(shallow: int, deep: int) -> list[int]:
-    """For each block j of the deeper stage, the old block at work at its time: ⌊j N / N⁺⌋."""
+    """List the old block that each block copies, when a stage of `shallow` blocks grows to `deep`.
+
+    Block j copies the one that was at work at its time: number ⌊j · shallow / deep⌋.
+    """
     return [j * shallow // deep for j in range(deep)]
 
 
 def grow(
     network: Layer, blocks: int | None = None, method: str = "clone", seed: int = 0
 ) -> dict[str, Origin]:
-    """Give every stage `blocks` blocks, or twice what it has, in place.
+    """Make `network` deeper, in place: every stage gets `blocks` blocks, or twice what it has.
+
+    With the `method` "clone", old blocks are repeated. With "zero" or "random", new blocks are
+    drawn from `seed`; with "zero" they add nothing at first.
 
     Returns the origin of each parameter that is not new. An optimiser's state no longer fits the
     parameters' names afterwards, so reset it; `Grower` does.

@@ -9,15 +9,16 @@ from collections.abc import Callable
 
 from minicl.backend import Array, array_module
 from minicl.errors import InputError
-from minicl.nn import Activation, BatchNorm, Conv2d, Layer, Linear, Sequential, stages
+from minicl.nn import Activation, BatchNorm, Conv2d, Dropout, Layer, Linear, Sequential, stages
 from minicl.seeding import random_stream
 
 
 def estimated_norm(layer: Linear | Conv2d, steps: int = 20, side: int = 8) -> float:
-    """The most that the layer, without its bias, can stretch its input: an estimate from below.
+    """Estimate, from below, the most that `layer` can stretch its input: its spectral norm.
 
-    Power iteration repeats v ← Aᵀ A v. The forward pass is A and the backward pass is Aᵀ, so it
-    needs no matrix, and serves a convolution too. That one is tried on `side` by `side` pixels.
+    It takes `steps` steps of power iteration, v ← Aᵀ A v. The forward pass without the bias is A,
+    and the backward pass is Aᵀ, so no matrix is needed. A convolution is tried on an image of
+    `side` by `side` pixels.
     """
     W, xp = layer.params["W"], array_module(layer.params["W"])
     if isinstance(layer, Conv2d):
@@ -28,8 +29,7 @@ def estimated_norm(layer: Linear | Conv2d, steps: int = 20, side: int = 8) -> fl
         A, shape = Linear(W), (1, W.shape[1])
 
     def length(v: Array) -> Array:
-        root: Array = xp.sqrt((v * v).sum())
-        return root
+        return xp.sqrt((v * v).sum())
 
     # The start is always the same, so that a change in the estimate is a change in the layer.
     v = xp.asarray(random_stream(0, "power iteration").standard_normal(shape), dtype=W.dtype)
@@ -41,7 +41,10 @@ def estimated_norm(layer: Linear | Conv2d, steps: int = 20, side: int = 8) -> fl
 
 
 def lipschitz(layer: Layer, norm: Callable[[Linear | Conv2d], float] = estimated_norm) -> float:
-    """The product of the constants of a layer's parts, as it computes in prediction."""
+    """Estimate the Lipschitz constant of `layer` in prediction, as the product of its parts'.
+
+    `norm` gives the constant of a Linear layer or a convolution.
+    """
     if isinstance(layer, Sequential):
         return math.prod(lipschitz(child, norm) for child in layer.children.values())
     if isinstance(layer, Linear | Conv2d):
@@ -49,6 +52,8 @@ def lipschitz(layer: Layer, norm: Callable[[Linear | Conv2d], float] = estimated
     if isinstance(layer, BatchNorm):  # which multiplies each channel by γ / σ
         sigma = (layer.buffers["var"] + layer.eps) ** 0.5
         return float(abs(layer.params["gamma"] / sigma).max())
+    if isinstance(layer, Dropout):  # which does nothing in prediction
+        return 1.0
     if isinstance(layer, Activation) and hasattr(layer, "lipschitz"):
         return layer.lipschitz
     raise InputError(
@@ -59,5 +64,5 @@ def lipschitz(layer: Layer, norm: Callable[[Linear | Conv2d], float] = estimated
 
 
 def block_lipschitz(network: Layer) -> list[float]:
-    """An estimate for the function f of each block that can be cloned. The step h is not in it."""
+    """Estimate the Lipschitz constant of f, without h, in each of `network`'s cloneable blocks."""
     return [lipschitz(f) for stage in stages(network).values() for f in stage.fs]

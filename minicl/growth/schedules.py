@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from minicl.continual.hooks import Hook, Lesson, Origin
+from minicl.continual import Hook, Lesson, Origin
 from minicl.errors import require, require_choice, require_not_negative, require_positive
 from minicl.growth.triggers import check_epochs
 
@@ -11,12 +11,14 @@ KINDS = ("constant", "step", "cosine", "adaptive-cosine")
 
 
 def cosine(progress: float, high: float, low: float) -> float:
-    """Half a wave, from `high` at progress 0 down to `low` at progress 1."""
+    """Return a rate that falls along half a cosine, from `high` at `progress` 0 to `low` at 1."""
     return low + (high - low) * (1 + math.cos(math.pi * progress)) / 2
 
 
 class RateSchedule(Hook):
-    """Sets the optimiser's rate before each epoch. `kind` is one of
+    """A hook that sets the optimiser's learning rate before each epoch, starting from `lr`.
+
+    `milestones` are numbers of epochs, counted within a task. `kind` is one of
 
     constant         `lr` throughout
     step             a tenth as much after each milestone; by default at 1/2 and 3/4 of the epochs
@@ -40,7 +42,7 @@ class RateSchedule(Hook):
         self.grew_at = 0  # in this task
 
     def rate(self, epoch: int, epochs: int) -> float:
-        """The rate once `epoch` of the `epochs` are done."""
+        """Return the rate for the next epoch, when `epoch` of a task's `epochs` are done."""
         if self.kind == "constant":
             return self.lr
         if self.kind == "step":

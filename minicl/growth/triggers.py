@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
 
-from minicl.continual.hooks import Lesson
+from minicl.continual import Lesson
 from minicl.errors import require, require_count, require_positive
 
 
 class Trigger:
-    """Subclass this and write `cause`."""
+    """A rule that tells a `Grower` when to grow. Subclass this and write `cause`."""
 
     def cause(self, lesson: Lesson, left: int, estimates: Sequence[float]) -> str | None:
-        """Why to grow before this epoch, or None not to.
+        """Return a word for the reason to grow before this epoch, or None not to grow.
 
         `left` growths remain. `estimates` has the blocks' mean Lipschitz constant after each epoch
         since the last growth. `lesson.loss` is the last epoch's, or NaN at the start of a task.
@@ -28,8 +28,8 @@ class Trigger:
 class LipschitzTrigger(Trigger):
     """LipGrow's rule: grow once the Lipschitz constant has risen by the factor `tolerance`.
 
-    If it does not rise, growth is forced at the last moment that leaves `reserve` epochs to the
-    final depth, and a `window` to each depth before it.
+    The constant is averaged over a `window` of epochs. If it does not rise, growth is forced at
+    the last moment that leaves `reserve` epochs to the final depth, and a window to each before.
     """
 
     tolerance: float = 1.4
@@ -46,7 +46,10 @@ class LipschitzTrigger(Trigger):
     def scaled(
         cls, epochs: int, tolerance: float, window: int | None, reserve: int | None
     ) -> "LipschitzTrigger":
-        """Where None is given, the paper's window of 10 and reserve of 30, out of 164 epochs."""
+        """Make a trigger for a run of `epochs` epochs.
+
+        A `window` or `reserve` of None gets the paper's share of them: 10 or 30 out of 164.
+        """
         return cls(
             tolerance,
             max(1, round(epochs * 10 / 164)) if window is None else window,
@@ -54,7 +57,7 @@ class LipschitzTrigger(Trigger):
         )
 
     def ratio(self, estimates: Sequence[float]) -> float | None:
-        """The mean of the latest window over that of the first; None until there is one."""
+        """Divide the mean of the latest window of `estimates` by the first's. None if too few."""
         if len(estimates) < self.window or not any(estimates[: self.window]):
             return None
         return fmean(estimates[-self.window :]) / fmean(estimates[: self.window])
@@ -79,7 +82,7 @@ class LipschitzTrigger(Trigger):
 
 @dataclass(frozen=True)
 class AtEpochs(Trigger):
-    """Grow after each of the given epochs."""
+    """A trigger that grows after each of the given `epochs`, counted over all tasks."""
 
     epochs: Sequence[int]
 
@@ -95,7 +98,7 @@ class AtEpochs(Trigger):
 
 
 class BetweenTasks(Trigger):
-    """Grow before each task but the first, until the final depth is reached."""
+    """A trigger that grows before each task but the first, until the final depth is reached."""
 
     def cause(self, lesson: Lesson, left: int, estimates: Sequence[float]) -> str | None:
         return "new task" if lesson.task > 0 and lesson.epoch == 0 else None

@@ -8,11 +8,13 @@ from minicl.nn.layers import Cache, Grads, Layer
 
 
 class Activation(Layer):
+    """A layer that applies one function φ to each element. Subclass this for a φ of your own."""
+
     lipschitz: float  # the steepest slope k, so that |φ(a) - φ(b)| ≤ k |a - b|
 
 
 class ReLU(Activation):
-    """φ(x) = max(x, 0). φ' is 1 where x > 0, and 0 elsewhere."""
+    """The rectifier, which sets negative values to 0: φ(x) = max(x, 0). φ' is 1 where x > 0."""
 
     lipschitz = 1.0
 
@@ -24,7 +26,7 @@ class ReLU(Activation):
 
 
 class LeakyReLU(Activation):
-    """φ(x) = x where x > 0, and slope · x elsewhere."""
+    """A ReLU that keeps a little of negative values: φ(x) = `slope` · x there, and else x."""
 
     def __init__(self, slope: float = 0.01) -> None:
         require(math.isfinite(slope), f"slope must be a finite number, not {slope}")
@@ -39,7 +41,7 @@ class LeakyReLU(Activation):
 
 
 class Tanh(Activation):
-    """φ(x) = tanh x. φ' = 1 - φ², steepest at 0."""
+    """Squashes values into (-1, 1): φ(x) = tanh x, and φ' = 1 - φ²."""
 
     lipschitz = 1.0
 
@@ -52,7 +54,7 @@ class Tanh(Activation):
 
 
 class Sigmoid(Activation):
-    """φ(x) = 1 / (1 + e⁻ˣ). φ' = φ (1 - φ), steepest at 0."""
+    """Squashes values into (0, 1): φ(x) = 1 / (1 + e⁻ˣ), and φ' = φ (1 - φ)."""
 
     lipschitz = 0.25
 

@@ -1,26 +1,25 @@
 """Convolution, as a Linear layer applied to every small patch of an image.
 
-Images are (N, height, width, C), with the C channels last, so that each row of a patch is one
-run of memory. A layer has O filters of k by k pixels.
+Images are (N, height, width, C), with the C channels last. A layer has O filters of k by k pixels.
+
+    x (N, height, width, C) -> patches P (pixels of y, k·k·C) -> y = P Wᵀ + b (pixels of y, O)
 """
 
 from __future__ import annotations
-
-import math
 
 import numpy as np
 
 from minicl.backend import Array, array_module
 from minicl.errors import InputError, require, require_count
 from minicl.nn.layers import Cache, Grads, Layer, Linear
-
-CACHE_SIZE = 200_000  # numbers: as many patches as this are still in a CPU's cache when needed
+from minicl.nn.tuning import tunable
 
 
 class Conv2d(Layer):
-    """y[n, i, j, o] = Σ W[o, a, b, c] · x[n, stride·i + a - padding, stride·j + b - padding, c]
+    """A convolutional layer: it slides the filters `W`, of shape (O, k, k, C), over each image.
 
-    W is (O, k, k, C), and x counts as 0 outside the image. There is a bias only if `b` is given.
+    The filters move `stride` pixels at a time, and the image first gets a border of `padding`
+    zeros. The bias `b` is (O,), or None.
     """
 
     def __init__(self, W: Array, b: Array | None = None, stride: int = 1, padding: int = 0) -> None:
@@ -43,85 +42,86 @@ class Conv2d(Layer):
         padding: int | None = None,
         bias: bool = False,
     ) -> Conv2d:
-        """Drawn as a Linear layer on a patch is. The default padding centres it on its pixel."""
+        """Make a layer whose weights are drawn from `rng`, as `Linear.random` draws them.
+
+        It takes images with `channels` channels, and has `filters` filters of `size` by `size`
+        pixels. The default `padding` keeps the image's size at a `stride` of 1.
+        """
         require_count("a filter's size", size)
         dense = Linear.random(size * size * channels, filters, rng, bias).params
         W = dense["W"].reshape(filters, size, size, channels)
         return cls(W, dense.get("b"), stride, size // 2 if padding is None else padding)
 
+    @tunable
     def forward(self, x: Array) -> tuple[Array, Cache]:
-        xp, W, p = array_module(x), self.params["W"], self.padding
+        W, shape = self.params["W"], self.output_shape(x)
+        P = patches(padded(x, self.padding), W.shape[1], self.stride)
+        y = P @ W.reshape(len(W), -1).T  # (pixels, k·k·C) @ (k·k·C, O)
+        if "b" in self.params:
+            y += self.params["b"]
+        return y.reshape(shape), x  # P is k·k times as large as x, so backward makes it again
+
+    @tunable
+    def backward(self, dy: Array, x: Cache) -> tuple[Array, Grads]:
+        W, p = self.params["W"], self.padding
+        images, k = padded(x, p), W.shape[1]
+        P, dy = patches(images, k, self.stride), dy.reshape(-1, len(W))
+
+        # As in Linear.backward, with each patch as one example:
+        dP = dy @ W.reshape(len(W), -1)  # (pixels, O) @ (O, k·k·C)
+        grads = {"W": (dy.T @ P).reshape(W.shape)}
+        if "b" in self.params:
+            grads["b"] = channel_sums(dy)
+
+        dimages = add_patches(dP, images.shape, k, self.stride)
+        return dimages[:, p : p + x.shape[1], p : p + x.shape[2]], grads  # without the border
+
+    def output_shape(self, x: Array) -> tuple[int, int, int, int]:
+        """Return the shape of y for the images `x`. Refuses images that the filters do not fit."""
+        W, p = self.params["W"], self.padding
         filters, k, _, channels = W.shape
         if x.ndim != 4 or x.shape[3] != channels or min(x.shape[1:3]) + 2 * p < k:
             raise InputError(f"filters of shape {W.shape[1:]} do not fit images of shape {x.shape}")
-        size = x.shape[1] + 2 * p, x.shape[2] + 2 * p
-        height, width = ((side - k) // self.stride + 1 for side in size)
-        y = xp.empty((len(x), height, width, filters), dtype=np.result_type(x.dtype, W.dtype))
-        matrix = W.reshape(filters, -1).T  # (k·k·C, O)
-        for few in _groups(x, k):
-            rows = patches(on_canvas(x[few], size, offset=p), k, self.stride)
-            xp.matmul(rows, matrix, out=y[few].reshape(-1, filters))  # (pixels of y, O)
-        if "b" in self.params:
-            y += self.params["b"]
-        return y, x
-
-    def backward(self, dy: Array, x: Cache) -> tuple[Array, Grads]:
-        """A pixel of x touched up to k·k pixels of y. Spread dy out by the stride, and those are
-        a patch of it, in which they meet the filter turned by 180°. So with P for the patches and
-        V for the turned filters, dx = P V and dV = Pᵀ x: one set of patches gives both."""
-        xp, W = array_module(x), self.params["W"]
-        filters, k, _, channels = W.shape
-        V = W[:, ::-1, ::-1].transpose(1, 2, 0, 3).reshape(-1, channels)  # (k·k·O, C)
-        size = x.shape[1] + k - 1, x.shape[2] + k - 1
-        dx, dV = xp.empty(x.shape, dtype=dy.dtype), xp.zeros(V.shape, dtype=dy.dtype)
-        for few in _groups(dy, k):
-            P = patches(on_canvas(dy[few], size, k - 1 - self.padding, self.stride), k)
-            xp.matmul(P, V, out=dx[few].reshape(-1, channels))  # (pixels of x, C)
-            dV += P.T @ x[few].reshape(-1, channels)
-        grads = {"W": dV.reshape(k, k, filters, channels).transpose(2, 0, 1, 3)[:, ::-1, ::-1]}
-        if "b" in self.params:
-            grads["b"] = channel_sums(dy)
-        return dx, grads
+        height, width = (places(side + 2 * p, k, self.stride) for side in x.shape[1:3])
+        return len(x), height, width, filters
 
 
-def patches(images: Array, k: int, stride: int = 1) -> Array:
-    """Every k by k patch as a row, which is known as im2col. -> (patches, k·k·C)
+def places(side: int, k: int, stride: int) -> int:
+    """Count the places that a filter of `k` pixels takes along `side` pixels."""
+    return (side - k) // stride + 1
 
-    The windows overlap in memory, and only the reshape copies them. `sliding_window_view` would
-    make the same windows, but in CuPy it waits for the GPU on every call.
-    """
+
+def padded(images: Array, p: int) -> Array:
+    """Put a border of `p` zeros around each of the `images`."""
     n, height, width, channels = images.shape
-    image, down, across, channel = images.strides
-    windows: Array = array_module(images).lib.stride_tricks.as_strided(
-        images,
-        (n, (height - k) // stride + 1, (width - k) // stride + 1, k, k, channels),
-        (image, stride * down, stride * across, down, across, channel),
-    )
-    return windows.reshape(-1, k * k * channels)
-
-
-def on_canvas(images: Array, size: tuple[int, int], offset: int, spacing: int = 1) -> Array:
-    """Zeros of the given height and width, with pixel (i, j) at offset + spacing · (i, j)."""
-    n, height, width, channels = images.shape
-    canvas: Array = array_module(images).zeros((n, *size, channels), dtype=images.dtype)
-    canvas[:, offset::spacing, offset::spacing][:, :height, :width] = images
+    canvas = array_module(images).zeros((n, height + 2 * p, width + 2 * p, channels), images.dtype)
+    canvas[:, p : p + height, p : p + width] = images
     return canvas
 
 
+@tunable
+def patches(images: Array, k: int, stride: int = 1) -> Array:
+    """Copy every `k` by `k` patch of the `images` into a row. This is known as im2col."""
+    n, height, width, channels = images.shape
+    rows, columns = places(height, k, stride), places(width, k, stride)
+    P = array_module(images).zeros((n, rows, columns, k, k, channels), images.dtype)
+    for a, b in np.ndindex(k, k):  # pixel (a, b) of every patch at once
+        P[:, :, :, a, b] = images[:, a::stride, b::stride][:, :rows, :columns]
+    return P.reshape(-1, k * k * channels)
+
+
+def add_patches(dP: Array, shape: tuple[int, ...], k: int, stride: int) -> Array:
+    """The backward pass of `patches`: a pixel's gradient is the sum over the patches with it."""
+    n, height, width, channels = shape
+    rows, columns = places(height, k, stride), places(width, k, stride)
+    dP = dP.reshape(n, rows, columns, k, k, channels)
+    dimages = array_module(dP).zeros(shape, dP.dtype)
+    for a, b in np.ndindex(k, k):
+        dimages[:, a::stride, b::stride][:, :rows, :columns] += dP[:, :, :, a, b]
+    return dimages
+
+
+@tunable
 def channel_sums(x: Array) -> Array:
-    """The sum over everything but the last axis. (N, ..., C) -> (C,)
-
-    A product with ones adds up the examples first. `x.sum` over the leading axes would keep only
-    C of a GPU's threads busy, and is slow on a CPU too.
-    """
-    over_examples = array_module(x).ones(len(x), dtype=x.dtype) @ x.reshape(len(x), -1)
-    sums: Array = over_examples.reshape(-1, x.shape[-1]).sum(axis=0)
-    return sums
-
-
-def _groups(images: Array, k: int) -> list[slice]:
-    """Patches are k·k times as large as their images. A CPU takes a few images at a time, and
-    so keeps them in its cache; a GPU is best given the whole batch."""
-    few = math.ceil(CACHE_SIZE / (k * k * math.prod(images.shape[1:])))
-    step = few if array_module(images) is np else len(images)
-    return [slice(start, start + step) for start in range(0, len(images), step)]
+    """Add up `x` over its examples and pixels. (N, ..., C) -> (C,)"""
+    return x.reshape(-1, x.shape[-1]).sum(axis=0)

@@ -6,99 +6,63 @@ Shapes, here and everywhere: N examples, D inputs, H outputs of a layer, K class
 
 from __future__ import annotations
 
-import copy
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from types import MappingProxyType, ModuleType
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike
 
-from minicl.backend import Array, to_backend
-from minicl.errors import InputError, require_count
+from minicl.backend import Array, in_chunks
+from minicl.edits import is_original
+from minicl.errors import InputError, LayerError, require_count
+from minicl.nn.mode import predicting
+from minicl.nn.parameters import ParameterTree, prefixed
 
 Cache: TypeAlias = Any  # whatever a layer's backward pass needs to know of its forward pass
 Grads: TypeAlias = dict[str, Array]  # by parameter name
-L = TypeVar("L", bound="Layer")
 
 
-class Layer:
-    """Subclass this, put any parameters in `self.params`, and write `forward` and `backward`.
+class Layer(ParameterTree):
+    """One part of a network. Put any parameters in `self.params`; write `forward` and `backward`.
 
-    A layer keeps no batch on `self` and never modifies an argument. Any number of forward passes
-    may therefore come between a forward pass and its backward pass. `forward` is for training, and
-    may update `buffers`, as batch norm does. To predict, call the layer.
+    `forward` is for training. To predict, call the layer: `layer(x)`. A layer keeps no batch on
+    `self` and never changes an argument, so other forward passes may come before its `backward`.
     """
 
-    params: Mapping[str, Array] = MappingProxyType({})  # the layer's own
-    buffers: Mapping[str, Array] = MappingProxyType({})  # its arrays that no gradient trains
-    children: Mapping[str, Layer] = MappingProxyType({})  # the layers that it is made of
-
     def forward(self, x: Array) -> tuple[Array, Cache]:
-        """x -> (y, cache)"""
-        raise NotImplementedError
+        """Compute the output y for the batch `x`. Returns (y, cache)."""
+        raise NotImplementedError(f"{type(self).__name__} has no forward method")
 
     def backward(self, dy: Array, cache: Cache) -> tuple[Array, Grads]:
-        """(dy, cache) -> (dx, the gradient of each parameter)"""
-        raise NotImplementedError
+        """Turn the gradient `dy` at the output into (dx, the gradient of each parameter).
+
+        `cache` is what `forward` returned for the same batch.
+        """
+        raise NotImplementedError(f"{type(self).__name__} has no backward method")
 
     def param_grads(self, dy: Array, cache: Cache) -> Grads:
-        """`backward` without dx. Nobody needs the data's gradient, so a first layer can save it."""
+        """Compute only the parameters' gradients. A layer may override this to save work."""
         return self.backward(dy, cache)[1]
 
     def __call__(self, x: Array) -> Array:
-        """The output alone, for prediction."""
-        return self.forward(x)[0]
+        """Predict: compute the output for `x`, with dropout off and no statistics updated."""
+        with predicting():
+            output = self.forward(x)
+        if not isinstance(output, tuple | list):
+            raise LayerError(f"{type(self).__name__}.forward must return (y, cache)")
+        return output[0]
 
-    def parameters(self) -> dict[str, Array]:
-        """Every parameter, the children's too, by names like "head.W". These are not copies."""
-        found = dict(self.params)
-        for name, child in self.children.items():
-            found |= prefixed(name, child.parameters())
-        return found
-
-    def arrays(self) -> dict[str, Array]:
-        """Every parameter and every buffer: all that a saved network holds."""
-        found = {**self.params, **self.buffers}
-        for name, child in self.children.items():
-            found |= prefixed(name, child.arrays())
-        return found
-
-    def walk(self, name: str = "") -> Iterator[tuple[str, Layer]]:
-        """This layer and all layers within it, with their names."""
-        yield name, self
-        for key, child in self.children.items():
-            yield from child.walk(f"{name}.{key}" if name else key)
-
-    def wrap(self, wrapper: Callable[[Layer], Layer]) -> Layer:
-        """A twin with the same arrays, in which each childless layer is `wrapper(layer)`."""
-        twin = copy.copy(self)
-        twin.children = {name: child.wrap(wrapper) for name, child in self.children.items()}
-        return twin if self.children else wrapper(twin)
-
-    def to(self: L, xp: ModuleType) -> L:
-        """Move the parameters to NumPy or CuPy, in place."""
-        return self._convert(lambda p: to_backend(p, xp))
-
-    def astype(self: L, dtype: DTypeLike) -> L:
-        """Change the parameters' precision, in place."""
-        return self._convert(lambda p: p.astype(dtype, copy=False))
-
-    def copy(self: L) -> L:
-        """A twin that shares no memory with this layer."""
-        return copy.deepcopy(self)
-
-    def _convert(self: L, convert: Callable[[Array], Array]) -> L:
-        self.params = {name: convert(p) for name, p in self.params.items()}
-        self.buffers = {name: convert(buffer) for name, buffer in self.buffers.items()}
-        for child in self.children.values():
-            child._convert(convert)
-        return self
+    def inputs_of(self, name: str, x: Array) -> Array:
+        """Return what the inner layer called `name` receives, when this layer predicts on `x`."""
+        raise InputError(f"{type(self).__name__} cannot give the inputs of a layer called {name}")
 
 
 class Linear(Layer):
-    """y = x Wᵀ + b. W is (H, D), so each row holds the weights of one unit, as in the paper."""
+    """A fully connected layer: y = x Wᵀ + b.
+
+    `W` is (H, D), so each row holds the weights of one unit. The bias `b` is (H,), or None.
+    """
 
     def __init__(self, W: Array, b: Array | None = None) -> None:
         if W.ndim != 2 or (b is not None and b.shape != W.shape[:1]):
@@ -114,9 +78,10 @@ class Linear(Layer):
         bias: bool = True,
         active: float = 1.0,
     ) -> Linear:
-        """A float32 layer with every parameter uniform in ±1/√fan-in.
+        """Make a float32 layer whose parameters are drawn from `rng`, uniform in ±1/√fan-in.
 
-        The fan-in is the number of inputs that a unit really gets: the share `active` of them.
+        The fan-in is the number of inputs that a unit really gets: `inputs` times the share of
+        them that is `active`. The layer has `outputs` units, and with `bias` a b.
         """
         require_count("a layer's inputs", inputs)
         require_count("a layer's outputs", outputs)
@@ -130,7 +95,10 @@ class Linear(Layer):
         return cls(uniform(outputs, inputs), uniform(outputs) if bias else None)
 
     def forward(self, x: Array) -> tuple[Array, Cache]:
-        y = x @ self.params["W"].T  # (N, D) @ (D, H)
+        W = self.params["W"]
+        if x.shape[-1] != W.shape[1]:
+            raise InputError(f"Linear needs flat examples, (N, {W.shape[1]}), not shape {x.shape}")
+        y = x @ W.T  # (N, D) @ (D, H)
         if "b" in self.params:
             y += self.params["b"]
         return y, x
@@ -147,9 +115,9 @@ class Linear(Layer):
 
 
 class Sequential(Layer):
-    """Layers applied in turn. Backprop is the chain rule: the same layers, in reverse.
+    """Layers applied one after another. Its `backward` is the chain rule.
 
-    Give a dictionary to name the layers, or a list to have them called "0", "1", ...
+    `layers` is a dictionary of named layers, or a list, whose layers are called "0", "1", ...
     """
 
     def __init__(self, layers: Mapping[str, Layer] | Sequence[Layer]) -> None:
@@ -164,25 +132,51 @@ class Sequential(Layer):
         return x, caches
 
     def backward(self, dy: Array, caches: Cache) -> tuple[Array, Grads]:
-        return self._backward_through(list(self.children), dy, caches)
-
-    def param_grads(self, dy: Array, caches: Cache) -> Grads:
-        first, *rest = self.children
-        dy, grads = self._backward_through(rest, dy, caches)
-        return grads | prefixed(first, self.children[first].param_grads(dy, caches[first]))
-
-    def _backward_through(self, names: list[str], dy: Array, caches: Cache) -> tuple[Array, Grads]:
         grads: Grads = {}
-        for name in reversed(names):
-            dy, layer_grads = self.children[name].backward(dy, caches[name])
+        for name, layer in reversed(self.children.items()):
+            dy, layer_grads = layer.backward(dy, caches[name])  # its dx is the next one's dy
             grads |= prefixed(name, layer_grads)
         return dy, grads
 
+    def param_grads(self, dy: Array, caches: Cache) -> Grads:
+        first = {name: WithoutDx(layer) for name, layer in islice(self.children.items(), 1)}
+        return Sequential(self.children | first).backward(dy, caches)[1]
+
     def __call__(self, x: Array) -> Array:
+        if not is_original(self, "forward"):  # then only `forward` knows what to compute
+            return super().__call__(x)
         for layer in self.children.values():  # keeps no caches, so it needs less memory
             x = layer(x)
         return x
 
+    def features(self, x: Array) -> Array:
+        """Return the features of the examples `x`: what the last layer with parameters receives."""
+        *_, head = (name for name, layer in self.children.items() if layer.parameters())
+        return in_chunks(lambda few: self.inputs_of(head, few), x)
 
-def prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
-    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+    def inputs_of(self, name: str, x: Array) -> Array:
+        for key, layer in self.children.items():
+            if f"{key}.".startswith(f"{name}."):  # so that "head" finds "head.task2" too
+                return x
+            if name.startswith(f"{key}."):
+                return layer.inputs_of(name.removeprefix(f"{key}."), x)
+            x = layer(x)
+        raise InputError(f"there is no layer {name} among {', '.join(self.children)}")
+
+
+class WithoutDx(Layer):
+    """The same as `layer`, but `backward` does not have to compute dx.
+
+    Nobody needs the gradient of the data, and it can be a third of a step's arithmetic.
+    """
+
+    def __init__(self, layer: Layer) -> None:
+        self.layer = layer
+
+    def forward(self, x: Array) -> tuple[Array, Cache]:
+        return self.layer.forward(x)
+
+    def backward(self, dy: Array, cache: Cache) -> tuple[Any, Grads]:
+        if not is_original(self.layer, "backward") and is_original(self.layer, "param_grads"):
+            return self.layer.backward(dy, cache)  # you have changed it, so it must not be skipped
+        return None, self.layer.param_grads(dy, cache)

@@ -3,20 +3,26 @@
 The value is a 0-d array, not a float: making it a float would force a GPU to stop and report.
 """
 
+from collections.abc import Callable
+from typing import TypeAlias
+
 from minicl.backend import Array, array_module
 from minicl.errors import InputError
 
+Loss: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]  # (logits, y) -> (loss, dlogits)
+
 
 def log_softmax(logits: Array) -> Array:
-    """log p, where p = exp(z) / Σ exp(z) along each row. (N, K) -> (N, K)"""
+    """Turn each row z of `logits` into log-probabilities: log p, with p = exp(z) / Σ exp(z)."""
     xp = array_module(logits)
     z = logits - logits.max(axis=1, keepdims=True)  # p is unchanged, and exp cannot overflow
-    log_p: Array = z - xp.log(xp.exp(z).sum(axis=1, keepdims=True))
-    return log_p
+    return z - xp.log(xp.exp(z).sum(axis=1, keepdims=True))
 
 
 def cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
-    """loss = mean of -log p[label], and dlogits = (p - onehot(label)) / N.
+    """The usual loss for classification. Returns (loss, dlogits).
+
+        loss = mean of -log p[label]        dlogits = (p - onehot(label)) / N
 
     `logits` is (N, K), and `labels` is (N,) with integers from 0 to K - 1.
     """
@@ -31,7 +37,10 @@ def cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
 
 
 def mean_squared_error(y: Array, target: Array) -> tuple[Array, Array]:
-    """loss = mean over all elements of (y - target)², and dy = 2 (y - target) / elements."""
+    """The usual loss for regression, of an output `y` and a `target`. Returns (loss, dy).
+
+    loss = mean of (y - target)²        dy = 2 (y - target) / the number of elements
+    """
     if y.shape != target.shape:  # broadcasting (N, 1) against (N,) would pass unnoticed
         raise InputError(f"the target must have the output's shape {y.shape}, not {target.shape}")
     error = y - target

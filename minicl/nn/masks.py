@@ -11,9 +11,10 @@ from minicl.seeding import random_stream
 
 @dataclass(frozen=True)
 class RowMasks:
-    """Which rows of each hidden layer a task uses, in training and at inference.
+    """Chooses at random which units, or rows, of each hidden layer a task uses.
 
-    Each row is active with probability `alpha`. With `exact`, exactly round(αW) rows are.
+    Each row is active with probability `alpha`. With `exact`, exactly round(αW) of the W rows
+    are. `seed` decides which. A task uses the same rows in training and in prediction.
     """
 
     alpha: float
@@ -24,11 +25,11 @@ class RowMasks:
         require(0 < self.alpha <= 1, f"alpha must be above 0 and at most 1, not {self.alpha}")
 
     def active_rows(self, task: int, layer: int, width: int) -> Array:
-        """Sorted row indices. They follow from the seed, so no mask is ever stored."""
+        """Return the sorted rows that `task` uses, of the `width` rows of hidden layer `layer`."""
         return self.draw(width, random_stream(self.seed, "masks", task, layer))
 
     def draw(self, width: int, rng: np.random.Generator) -> Array:
-        """One mask, never empty.
+        """Draw one mask for a layer of `width` rows from `rng`. It is never empty.
 
         A layer with no active row would cut the network in two. That happens with probability
         (1 - α)^W, which is 3.4% for W = 32 and α = 0.1, and such a mask is drawn again.
@@ -42,7 +43,7 @@ class RowMasks:
                 return rows
 
     def nominal_rows(self, width: int) -> int:
-        """αW to the nearest whole number, which must not be 0."""
+        """Return α · `width`, rounded to a whole number. Refuses a result of 0."""
         count = int(self.alpha * width + 0.5)
         require(
             count > 0,

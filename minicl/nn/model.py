@@ -7,35 +7,39 @@ from typing import Any
 import numpy as np
 
 from minicl.backend import Array, array_module
-from minicl.errors import InputError, require, require_choice, require_count
-from minicl.nn.activations import ACTIVATIONS
+from minicl.errors import InputError, LayerError, require, require_type
 from minicl.nn.layers import Cache, Layer, Linear, Sequential
 from minicl.nn.masks import RowMasks
-from minicl.seeding import random_stream
 
 
 class PerTask(Layer):
-    """A place in a `Model` at which each task has a layer of its own."""
+    """A place in a `Model` at which each task has a layer of its own: task t gets `layers[t]`."""
 
     def __init__(self, layers: Sequence[Layer]) -> None:
         self.children = {f"task{task}": layer for task, layer in enumerate(layers)}
 
+    def forward(self, x: Array) -> tuple[Array, Cache]:
+        raise LayerError("a PerTask must be one of the Model's own layers, and not inside a block")
+
 
 def shared_or_per_task(sizes: Any, make: Callable[[int, int], Layer]) -> Layer:
-    """`make(size, task)`: once for a single size, or for each task if `sizes` is a list."""
+    """Make one shared layer by `make(size, task)`, or one for each task if `sizes` is a list."""
     if np.ndim(sizes) == 0:
         return make(sizes, 0)
     return PerTask([make(size, task) for task, size in enumerate(sizes)])
 
 
 class Model(Sequential):
-    """Layers that all tasks share, except for any `PerTask` layers and row `masks`.
+    """A network that learns several tasks. They share its `layers`, except for any `PerTask`.
 
-    A task's sub-network is an ordinary, smaller network: its own layers, cut down to its active
-    rows. Training sees nothing else. So it costs only what the active rows cost, and no optimiser
-    can move the other parameters, whatever its momentum or weight decay.
+    With row `masks`, each task uses only some of the hidden units. Its sub-network is then an
+    ordinary, smaller network, cut out of the model:
 
-    `recipe` holds the arguments that built the model, so that a saved one can be built again.
+        hidden1.W (6, 784) -> rows [1, 4]              -> (2, 784)
+        head.W    (10, 6)  -> all rows, columns [1, 4] -> (10, 2)
+
+    Training sees nothing else. So it costs only what those rows cost, and no optimiser can move
+    the other parameters. `recipe` holds the builder's arguments, which `load_model` needs.
     """
 
     def __init__(
@@ -45,6 +49,8 @@ class Model(Sequential):
         recipe: dict[str, Any] | None = None,
     ) -> None:
         super().__init__(layers)
+        for name, layer in self.walk():
+            require_type(f"the layer {name}", layer, Layer)
         self.masks, self.recipe = masks, recipe
         self.active_rows(task=0)  # refuses now what could not be masked later
 
@@ -55,7 +61,7 @@ class Model(Sequential):
         return per_task or self.masks is not None
 
     def task_layers(self, task: int) -> dict[str, Layer]:
-        """The layers on `task`'s path, whole."""
+        """Return the layers that task number `task` uses, by name, before any mask is applied."""
         layers = {}
         for name, layer in self.children.items():
             if isinstance(layer, PerTask):
@@ -66,7 +72,7 @@ class Model(Sequential):
         return layers
 
     def active_rows(self, task: int) -> dict[str, Array]:
-        """The rows that `task` uses of each Linear layer; empty for a model without masks."""
+        """Return the rows of each Linear layer that `task` uses. Without masks, this is empty."""
         if self.masks is None:
             return {}
         widths = {}
@@ -82,7 +88,7 @@ class Model(Sequential):
         return rows | {head: np.arange(widths[head])}  # every class keeps its output
 
     def subnetwork(self, task: int) -> Sequential:
-        """The network that `task` sees. Masked layers are copies; all others are shared."""
+        """Return the network that `task` uses. Its masked layers are copies, and the rest not."""
         layers = self.task_layers(task)
         if self.masks is not None:
             part = self.cut(self.parameters(), task)
@@ -92,7 +98,7 @@ class Model(Sequential):
 
     @contextmanager
     def training(self, task: int) -> Iterator[Sequential]:
-        """Lend out `task`'s sub-network, and then write its trained rows back into the model."""
+        """Give `task`'s sub-network to a `with` block, and then copy its rows back to the model."""
         network = self.subnetwork(task)
         try:
             yield network
@@ -101,7 +107,7 @@ class Model(Sequential):
                 self.paste(self.parameters(), network.parameters(), task)
 
     def cut(self, whole: Mapping[str, Array], task: int) -> dict[str, Array]:
-        """Of arrays shaped like the parameters, the part that `task`'s sub-network has."""
+        """Cut `task`'s part out of `whole`, whose arrays are named and shaped as the parameters."""
         entries = self._active_entries(task)
         path = tuple(f"{name}." for name in self.task_layers(task))
         return {
@@ -111,7 +117,10 @@ class Model(Sequential):
         }
 
     def paste(self, whole: dict[str, Array], part: Mapping[str, Array], task: int | None) -> None:
-        """The reverse of `cut`. What `whole` lacks starts as zeros. With no task, all is copied."""
+        """Copy `part` into `task`'s place in `whole`. This is the reverse of `cut`.
+
+        An array that `whole` lacks starts as zeros. If `task` is None, the place is everything.
+        """
         entries = {} if task is None else self._active_entries(task)
         params = self.parameters()
         for name, array in part.items():
@@ -136,57 +145,16 @@ class Model(Sequential):
         return super().forward(x)
 
     def __call__(self, x: Array, task: int | None = None) -> Array:
+        """Predict: return the logits of the examples `x`, which belong to task number `task`."""
+        return self._network_for(task)(x)
+
+    def features(self, x: Array, task: int | None = None) -> Array:
+        return self._network_for(task).features(x)
+
+    def inputs_of(self, name: str, x: Array, task: int | None = None) -> Array:
+        return self._network_for(task).inputs_of(name, x)
+
+    def _network_for(self, task: int | None) -> Sequential:
         if task is None and self.needs_task:
-            raise InputError("this model differs from task to task; call model(x, task)")
-        return self.subnetwork(task or 0)(x)
-
-
-def mlp(
-    inputs: int | Sequence[int],
-    width: int,
-    depth: int = 1,
-    classes: int | Sequence[int] = 10,
-    seed: int = 0,
-    *,
-    activation: str | Callable[[int], Layer] = "relu",
-    bias: bool = True,
-    alpha: float = 1.0,
-    exact_masks: bool = False,
-) -> Model:
-    """A network of `depth` hidden layers with `width` units each.
-
-    A list for `inputs` gives each task its own input layer, and a list for `classes` its own
-    head. With `alpha` below 1, each task uses that share of every hidden layer: see `RowMasks`.
-    `activation` is a name, or a function that is given the width and makes a layer of your own.
-    """
-    require_count("width", width)
-    require_count("depth", depth)
-    if not callable(activation):
-        require_choice("activation", activation, ACTIVATIONS)
-    lengths = {np.size(sizes) for sizes in (inputs, classes) if np.ndim(sizes)}
-    require(
-        len(lengths) < 2 and 0 not in lengths,
-        "a list of inputs or classes needs one entry per task",
-    )
-    masks = None if alpha == 1 else RowMasks(float(alpha), exact_masks, seed)
-
-    def linear(position: int, fan_in: int, fan_out: int, task: int = 0) -> Layer:
-        rng = random_stream(seed, "weights", position, task)
-        active = 1.0 if position == 1 else alpha  # masks thin out all inputs but the data
-        return Linear.random(fan_in, fan_out, rng, bias, active)
-
-    first = shared_or_per_task(inputs, lambda size, task: linear(1, size, width, task))
-    layers: dict[str, Layer] = {}
-    for i in range(1, depth + 1):
-        layers[f"hidden{i}"] = first if i == 1 else linear(i, width, width)
-        layers[f"activation{i}"] = (
-            activation(width) if callable(activation) else ACTIVATIONS[activation]()
-        )
-    layers["head"] = shared_or_per_task(
-        classes, lambda size, task: linear(depth + 1, width, size, task)
-    )
-
-    if callable(activation):  # which no file could hold
-        return Model(layers, masks)
-    recipe = {"inputs": inputs, "width": width, "depth": depth, "classes": classes}
-    return Model(layers, masks, recipe | {"activation": activation, "bias": bias})
+            raise InputError("this model differs from task to task; give one, as in model(x, task)")
+        return self.subnetwork(task or 0)

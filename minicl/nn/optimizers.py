@@ -7,10 +7,14 @@ from typing import Any
 from minicl.backend import Array, array_module
 from minicl.errors import require, require_positive
 from minicl.nn.layers import Grads
+from minicl.nn.printing import describe_optimizer
 
 
 class Optimizer:
-    """Subclass this and write `update`."""
+    """A rule that moves parameters along their gradients. Subclass this and write `update`.
+
+    `lr` is the learning rate. `weight_decay` adds that multiple of a parameter to its gradient.
+    """
 
     def __init__(self, lr: float, weight_decay: float = 0.0) -> None:
         require_positive("the learning rate", lr)
@@ -20,23 +24,30 @@ class Optimizer:
         self.state: dict[str, dict[str, Any]] = {}  # what `update` remembers, per parameter
 
     def step(self, params: Mapping[str, Array], grads: Grads) -> None:
-        """Update each parameter that has a gradient. The others, and their state, stay put."""
+        """Update each of the `params` that has a gradient in `grads`. The others do not change."""
         for name, grad in grads.items():
             if self.weight_decay:  # the gradient of a penalty (λ / 2) |p|²
                 grad = grad + self.weight_decay * params[name]
             self.update(params[name], grad, self.state.setdefault(name, {}))
 
     def update(self, param: Array, grad: Array, state: dict[str, Any]) -> None:
-        """Change `param` in place. `state` starts empty and is this parameter's to keep."""
+        """Change `param` in place, given its `grad`. Keep what you need later in its `state`."""
         raise NotImplementedError
 
     def reset(self) -> None:
         """Forget all state, such as momentum."""
         self.state.clear()
 
+    def __repr__(self) -> str:
+        return describe_optimizer(self)
+
 
 class SGD(Optimizer):
-    """v ← momentum · v + g;  p ← p - lr · v"""
+    """Stochastic gradient descent: each parameter p takes a step of `lr` against its gradient g.
+
+    v ← momentum · v + g      without `momentum`, v is simply g
+    p ← p - lr · v
+    """
 
     def __init__(self, lr: float = 0.01, momentum: float = 0.0, weight_decay: float = 0.0) -> None:
         super().__init__(lr, weight_decay)
@@ -50,7 +61,9 @@ class SGD(Optimizer):
 
 
 class Adam(Optimizer):
-    """Steps of about `lr`, whatever the gradient's scale (Kingma and Ba, 2015).
+    """Adam (Kingma and Ba, 2015) takes steps of about `lr`, however large the gradient g is.
+
+    `betas` is (β₁, β₂), and `eps` is ε, which prevents a division by 0.
 
     m ← β₁ m + (1 - β₁) g      a running mean of g
     v ← β₂ v + (1 - β₂) g²     and of g²

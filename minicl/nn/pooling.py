@@ -8,7 +8,7 @@ from minicl.nn.layers import Cache, Grads, Layer
 
 
 class Reshape(Layer):
-    """Gives each example a new shape: tasks deliver flat rows, and convolutions need images."""
+    """Gives each example the new `shape`. Tasks deliver flat rows, and convolutions need images."""
 
     def __init__(self, shape: Sequence[int]) -> None:
         self.shape = tuple(shape)
@@ -21,13 +21,13 @@ class Reshape(Layer):
 
 
 class GlobalAveragePool(Layer):
-    """Each channel's mean over the image, so every pixel gets an equal share of dy. -> (N, C)"""
+    """Takes each channel's mean over the whole image: (N, height, width, C) -> (N, C)."""
 
     def forward(self, x: Array) -> tuple[Array, Cache]:
         return x.mean(axis=(1, 2)), x.shape
 
     def backward(self, dy: Array, shape: Cache) -> tuple[Array, Grads]:
-        share = dy[:, None, None, :] / (shape[1] * shape[2])
+        share = dy[:, None, None, :] / (shape[1] * shape[2])  # the same for every pixel
         return array_module(dy).zeros(shape, dtype=dy.dtype) + share, {}
 
 
@@ -52,13 +52,13 @@ class _Pool(Layer):
         k = self.size
         n, rows, columns, channels, _ = tiles.shape
         tiles = tiles.reshape(n, rows, columns, channels, k, k).transpose(0, 1, 4, 2, 5, 3)
-        x: Array = array_module(tiles).zeros(shape, dtype=tiles.dtype)
+        x = array_module(tiles).zeros(shape, dtype=tiles.dtype)
         x[:, : rows * k, : columns * k] = tiles.reshape(n, rows * k, columns * k, channels)
         return x
 
 
 class AveragePool(_Pool):
-    """The mean of each tile, whose pixels share dy equally."""
+    """Shrinks an image: each tile of `size` by `size` pixels becomes its mean."""
 
     def forward(self, x: Array) -> tuple[Array, Cache]:
         return self._tiles(x).mean(axis=4), x.shape
@@ -69,7 +69,10 @@ class AveragePool(_Pool):
 
 
 class MaxPool(_Pool):
-    """The largest pixel of each tile, which gets all of dy. In a tie, the first one does."""
+    """Shrinks an image: each tile of `size` by `size` pixels becomes its largest value.
+
+    That pixel gets all of dy. In a tie, the first one does.
+    """
 
     def forward(self, x: Array) -> tuple[Array, Cache]:
         tiles = self._tiles(x)

@@ -10,12 +10,16 @@ A residual block is one such step, with a small network fₙ in the place of f(t
 from collections.abc import Sequence
 
 from minicl.backend import Array
-from minicl.errors import InputError, require, require_positive
-from minicl.nn.layers import Cache, Grads, Layer, Sequential, prefixed
+from minicl.edits import is_original
+from minicl.errors import InputError, require, require_choice, require_positive
+from minicl.nn.layers import Cache, Grads, Layer, Sequential
+from minicl.nn.parameters import prefixed
 
 
 class Residual(Layer):
-    """y = z + h · f(z), and so dz = dy + f.backward(h · dy).
+    """A residual block: it adds the output of the layer `f`, times the step `h`, to its input z.
+
+        y = z + h · f(z)        dz = dy + f.backward(h · dy)
 
     If f changes the shape, a `shortcut` layer must do the same to z: y = shortcut(z) + h · f(z).
     """
@@ -27,6 +31,7 @@ class Residual(Layer):
 
     @property
     def f(self) -> Layer:
+        """The block's function."""
         return self.children["f"]
 
     def forward(self, z: Array) -> tuple[Array, Cache]:
@@ -41,7 +46,14 @@ class Residual(Layer):
         return around_f + through_f, prefixed("f", f_grads) | prefixed("shortcut", shortcut_grads)
 
     def __call__(self, z: Array) -> Array:
-        return self._step(self.children["shortcut"](z), self.f(z))
+        if not is_original(self, "forward"):  # then only `forward` knows what to compute
+            return super().__call__(z)
+        return self._step(self.children["shortcut"](z), self.f(z))  # which keeps no caches
+
+    def inputs_of(self, name: str, z: Array) -> Array:
+        branch, _, rest = name.partition(".")
+        require_choice("a part of a residual block", branch, self.children)
+        return self.children[branch].inputs_of(rest, z) if rest else z
 
     def _step(self, z: Array, velocity: Array) -> Array:
         if velocity.shape != z.shape:  # the sum might broadcast, and so hide the mistake
@@ -53,7 +65,7 @@ class Residual(Layer):
 
 
 class Stage(Sequential):
-    """One block for each function in `fs`. Together they take z from time 0 to T.
+    """A chain of residual blocks, one for each layer in `fs`. They take z from time 0 to `T`.
 
     An `entry` block may come first, to change the shape. It counts towards the stage's `depth`,
     but it is no step of the ODE, and keeps its own h.
@@ -66,6 +78,7 @@ class Stage(Sequential):
         self.set_functions(fs)
 
     def set_functions(self, fs: Sequence[Layer]) -> None:
+        """Replace the blocks by one for each layer in `fs`, each with the step T / len(fs)."""
         require(len(fs) > 0, "a stage needs at least one block that keeps the shape")
         entry = {name: block for name, block in self.children.items() if name == "entry"}
         blocks = {f"block{n}": Residual(f, self.T / len(fs)) for n, f in enumerate(fs)}
@@ -73,10 +86,12 @@ class Stage(Sequential):
 
     @property
     def fs(self) -> list[Layer]:
+        """The function of each block, without the entry block's."""
         return [block.children["f"] for name, block in self.children.items() if name != "entry"]
 
     @property
     def h(self) -> float:
+        """The step of each block, without the entry block's."""
         return self.T / len(self.fs)
 
     @property
@@ -86,5 +101,5 @@ class Stage(Sequential):
 
 
 def stages(network: Layer) -> dict[str, Stage]:
-    """Every stage of a network, by name."""
+    """Return every `Stage` in `network`, by name."""
     return {name: layer for name, layer in network.walk() if isinstance(layer, Stage)}

@@ -24,7 +24,10 @@ MOST_BLOCKS = 1000
 
 
 def dense_branch(width: int, rng: np.random.Generator, batch_norm: bool = False) -> Sequential:
-    """A block's function f, of two Linear layers."""
+    """Build the function f of a dense block: two Linear layers of `width` units, each after a ReLU.
+
+    The weights are drawn from `rng`. With `batch_norm`, a BatchNorm comes before each ReLU.
+    """
     layers: dict[str, Layer] = {}
     for i in (1, 2):
         layers |= _activation(width, batch_norm, i)
@@ -35,7 +38,11 @@ def dense_branch(width: int, rng: np.random.Generator, batch_norm: bool = False)
 def conv_branch(
     channels: int, filters: int, rng: np.random.Generator, stride: int = 1, batch_norm: bool = True
 ) -> Sequential:
-    """A block's function f, of two 3 by 3 convolutions."""
+    """Build the function f of a convolutional block: two 3 by 3 convolutions, each after a ReLU.
+
+    It takes `channels` channels and gives `filters`. The first convolution has the `stride`. The
+    weights are drawn from `rng`. With `batch_norm`, a BatchNorm comes before each ReLU.
+    """
     layers = _activation(channels, batch_norm, 1)
     layers["conv1"] = Conv2d.random(channels, filters, rng, stride=stride)
     layers |= _activation(filters, batch_norm, 2)
@@ -53,7 +60,11 @@ def residual_mlp(
     T: float = 3.0,
     batch_norm: bool = False,
 ) -> Model:
-    """A Linear layer, one stage of dense blocks, and a head. Lists mean what they do to `mlp`."""
+    """Build a dense residual network: a Linear layer, one `Stage`, and a head.
+
+    The stage has `blocks` blocks of `width` units, each with the step h = `T` / blocks. With
+    `batch_norm`, a BatchNorm comes before each ReLU. `inputs`, `classes` and `seed` are `mlp`'s.
+    """
     recipe: dict[str, object] = {"builder": "residual_mlp", "inputs": inputs, "width": width}
     recipe |= {"blocks": blocks, "classes": classes, "T": T, "batch_norm": batch_norm}
     require_count("blocks", blocks, most=MOST_BLOCKS)
@@ -79,10 +90,11 @@ def resnet(
     T: float = 3.0,
     batch_norm: bool = True,
 ) -> Model:
-    """A convolutional network for images of `shape`, with a stage for each of `widths`.
+    """Build a convolutional residual network (ResNet) for images of `shape`.
 
-    `depth` counts the layers with weights on the longest path: two a block, and two more.
-    Each stage after the first starts with an entry block, which halves the height and width.
+    It has a stage for each number of channels in `widths`. Each stage after the first starts with
+    an entry block, which halves the height and width. `depth` counts the layers with weights on
+    the longest path: two a block, and two more. The other arguments are `residual_mlp`'s.
     """
     recipe = {"builder": "resnet", "shape": shape, "depth": depth, "classes": classes}
     recipe |= {"widths": widths, "T": T, "batch_norm": batch_norm}
@@ -107,10 +119,12 @@ def resnet(
 
 
 def depth_for_blocks(blocks: int, stages: int) -> int:
+    """Return the depth of a ResNet of `stages` stages, with `blocks` blocks in each."""
     return 2 * stages * blocks + 2
 
 
 def blocks_for_depth(depth: int, stages: int) -> int:
+    """Return the number of blocks in each stage of a ResNet of `depth` and `stages`."""
     require_count("the number of widths", stages)
     require_count("depth", depth, most=depth_for_blocks(MOST_BLOCKS, stages))
     blocks, rest = divmod(depth - 2, 2 * stages)

@@ -16,7 +16,9 @@ from minicl.errors import InputError, require
 from minicl.files import replacing
 from minicl.nn.layers import Layer
 from minicl.nn.masks import RowMasks
-from minicl.nn.model import Model, mlp
+from minicl.nn.mlp import mlp
+from minicl.nn.model import Model
+from minicl.nn.printing import settings_of
 from minicl.nn.residual import stages
 from minicl.nn.resnets import depth_for_blocks, residual_mlp, resnet
 
@@ -27,11 +29,13 @@ BUILDERS: dict[str, Callable[..., Model]] = {f.__name__: f for f in (mlp, residu
 
 
 def save_model(model: Layer, path: str | Path, notes: Any = None, state: Any = None) -> None:
-    """Write any network to `path`, along with `notes`, which may be anything JSON can hold.
+    """Save the network `model` in the file `path`.
 
-    `state` is for what else a run needs to go on, such as momentum. It may hold arrays too.
+    `notes` may be anything that JSON can hold. `state` may hold arrays too. It is for what else
+    a run needs in order to go on, such as momentum.
     """
     header = {"format": FORMAT, "recipe": None, "masks": None, "notes": notes}
+    header["settings"] = {name: own for name, layer in model.walk() if (own := settings_of(layer))}
     if isinstance(model, Model):
         header |= {"recipe": _recipe(model), "masks": model.masks and asdict(model.masks)}
     arrays: dict[str, Any] = {name: to_host(array) for name, array in model.arrays().items()}
@@ -86,32 +90,37 @@ def _build(recipe: dict[str, Any]) -> Model:
 
 
 def load_model(path: str | Path) -> Model:
-    """Rebuild, on NumPy, a saved model from `mlp`, `residual_mlp` or `resnet`, grown or not.
+    """Load the model that is saved in `path`, on NumPy.
 
-    For any other, use `load_parameters`.
+    It must have come from `mlp`, `residual_mlp` or `resnet`, and may have grown since. For any
+    other network, use `load_parameters`.
     """
     header, arrays = _read(path, _of_network)
     advice = "build the network, then load_parameters"
     require(header["recipe"], f"mlp did not make {path}, and nor did a ResNet builder: {advice}")
     model = _build(header["recipe"]).astype(np.result_type(*arrays.values()))
-    _fill(model, header, arrays, path)
+    _fill(model, header, arrays, path, settings=True)
     return model
 
 
-def load_parameters(model: Layer, path: str | Path) -> Any:
-    """Copy saved arrays and masks into a network of the same shape. Returns the notes."""
+def load_parameters(model: Layer, path: str | Path, settings: bool = False) -> Any:
+    """Copy the arrays and masks saved in `path` into `model`, a network of the same shape.
+
+    A layer that was `frozen` is frozen again. With `settings`, the layers also get their other
+    saved settings, such as dropout's p, in the place of their own. Returns the notes.
+    """
     header, arrays = _read(path, _of_network)
-    _fill(model, header, arrays, path)
+    _fill(model, header, arrays, path, settings)
     return header["notes"]
 
 
 def load_notes(path: str | Path) -> Any:
-    """The notes alone, without reading the parameters."""
+    """Return the notes that are saved in `path`, without reading the parameters."""
     return _read(path, lambda _: False)[0]["notes"]
 
 
 def load_state(path: str | Path, xp: ModuleType = np) -> Any:
-    """The state alone, with its arrays on the back end `xp`."""
+    """Return the state that is saved in `path`, with its arrays on the back end `xp`."""
     header, arrays = _read(path, lambda name: name.startswith(STATE))
     return json.loads(
         header.get("state", "null"),
@@ -142,7 +151,9 @@ def _read(
     return header, arrays
 
 
-def _fill(model: Layer, header: dict[str, Any], arrays: dict[str, Array], path: str | Path) -> None:
+def _fill(
+    model: Layer, header: dict[str, Any], arrays: dict[str, Array], path: str | Path, settings: bool
+) -> None:
     own = model.arrays()
     for name in sorted(own.keys() | arrays.keys()):  # check everything before changing anything
         ours, saved = (d[name].shape if name in d else "absent" for d in (own, arrays))
@@ -151,3 +162,7 @@ def _fill(model: Layer, header: dict[str, Any], arrays: dict[str, Array], path: 
         model.masks = header["masks"] and RowMasks(**header["masks"])
     for name, array in own.items():
         array[...] = array_module(array).asarray(arrays[name])
+    for name, layer in model.walk():
+        for key, value in header.get("settings", {}).get(name, {}).items():
+            if key in settings_of(layer) and (settings or (key == "frozen" and value)):
+                setattr(layer, key, value)

@@ -10,22 +10,26 @@ The guarantee is about the gradient. Momentum and Adam bend the step away from i
 
 from minicl.backend import Array, array_module
 from minicl.continual import Step
-from minicl.nn import cross_entropy
 from minicl.nn.layers import Grads
 from minicl.strategies.buffer import Rehearsal
 
 
 class AGEM(Rehearsal):
+    """Averaged GEM: removes the part of each gradient that would raise the loss on old examples.
+
+    `buffer_size` and `ratio` are those of `Rehearsal`.
+    """
+
     def constrain(self, step: Step, grads: Grads) -> Grads:
         if not (old := self.draw(step.x)):
             return grads
         logits, cache = step.network.forward(old["x"])
-        _, dlogits = cross_entropy(logits, old["y"])
+        _, dlogits = self._planned_lesson.loss_function(logits, old["y"])
         return project(grads, step.network.param_grads(dlogits, cache))
 
 
 def project(g: Grads, r: Grads) -> Grads:
-    """The gradient nearest to g that does not oppose r."""
+    """Return the gradient nearest to `g` whose dot product with the gradient `r` is at least 0."""
     along, length = _dot(g, r), _dot(r, r)
     xp = array_module(next(iter(r.values())))
     # No `if` on the sign, since that would make the host wait for a GPU.
@@ -35,5 +39,4 @@ def project(g: Grads, r: Grads) -> Grads:
 
 def _dot(a: Grads, b: Grads) -> Array:
     first, *rest = (a[name].ravel() @ b[name].ravel() for name in b)
-    total: Array = sum(rest, first)
-    return total
+    return sum(rest, first)

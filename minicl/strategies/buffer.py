@@ -17,7 +17,7 @@ Columns = dict[str, Array]  # such as "x" and "y", each with a row for every exa
 
 
 class Reservoir:
-    """At most `capacity` of the examples offered, each as likely to be there as any other.
+    """A buffer of at most `capacity` examples. All that are offered have the same chance to stay.
 
     Example number i, counting from 1, draws one of i places. If that is a place in the buffer,
     which has probability capacity / i, the example takes it (Vitter, 1985).
@@ -32,6 +32,7 @@ class Reservoir:
         return min(self.capacity, self.offered)
 
     def offer(self, examples: Columns, rng: np.random.Generator) -> None:
+        """Offer `examples`, arrays such as "x" and "y" with a row for each. `rng` picks places."""
         first = next(iter(examples.values()))
         xp, held = array_module(first), len(self)
         before = self.offered + np.arange(len(first))  # how many came before each
@@ -50,9 +51,10 @@ class Reservoir:
 
 
 class Rehearsal(Strategy):
-    """A strategy with a buffer. Each task offers it every example once, after it is learned.
+    """A strategy that keeps up to `buffer_size` old examples. Subclass this to use them.
 
-    Each step may `draw` once, and gets `ratio` times as many examples as its own batch has.
+    Each task offers the buffer every example once, after it is learned. Each step may `draw`
+    once, and gets `ratio` times as many old examples as it has new ones.
     """
 
     def __init__(self, buffer_size: int = 200, ratio: float = 1.0) -> None:
@@ -62,13 +64,15 @@ class Rehearsal(Strategy):
         self.revisits = buffer_size > 0
 
     def remember(self, lesson: Lesson) -> Columns:
-        """What is kept of each example."""
+        """Return what is to be kept of each of `lesson`'s examples: by default its x and its y."""
         return {"x": lesson.x, "y": lesson.y}
 
     def draw(self, batch: Array) -> Columns | None:
-        """Random examples to go with this batch, or None while the buffer is empty."""
+        """Return random old examples to go with the new `batch`; None while the buffer is empty."""
         if not len(self._buffer):
             return None
+        if self._planned_for != (len(self._planned_lesson.x), self._planned_lesson.batch_size):
+            self._plan_draws(self._planned_lesson)  # a later hook has changed the number of steps
         rows = next(self._plan)[: math.ceil(self._ratio * len(batch))]
         return {name: column[rows] for name, column in self._buffer.columns.items()}
 
@@ -77,15 +81,20 @@ class Rehearsal(Strategy):
             self._buffer = Reservoir(self._buffer.capacity)
 
     def before_epoch(self, lesson: Lesson) -> None:
-        """All of an epoch's draws are made now, so that no step has to upload one to a GPU."""
+        self._plan_draws(lesson)
+
+    def _plan_draws(self, lesson: Lesson) -> None:
+        """All of an epoch's draws are made at once, so that no step uploads one to a GPU."""
         rng = random_stream(lesson.seed, f"replay {type(self).__name__}", lesson.task, lesson.epoch)
         batch = min(lesson.batch_size, len(lesson.x))
         shape = math.ceil(len(lesson.x) / batch), math.ceil(self._ratio * batch)
         rows = rng.integers(max(len(self._buffer), 1), size=shape)
         self._plan = iter(array_module(lesson.x).asarray(rows))
+        self._planned_lesson, self._planned_for = lesson, (len(lesson.x), lesson.batch_size)
 
     def after_training(self, lesson: Lesson) -> None:
         self._buffer.offer(self.remember(lesson), random_stream(lesson.seed, "buffer", lesson.task))
+        vars(self).pop("_planned_lesson", None)  # or it would keep the whole task's data in memory
 
     def state(self) -> dict[str, Any]:
         return super().state() | {"buffer": vars(self._buffer)}

@@ -99,7 +99,10 @@ def parse_options(assignments: Sequence[str]) -> dict[str, Any]:
 
 
 def make_strategies(text: str, options: Mapping[str, Any] | None = None) -> list[Strategy]:
-    """Such as `make_strategies("ewc+replay", {"ewc.strength": 50, "buffer_size": 500})`."""
+    """Make the strategies that `text` names, and give each the `options` that are meant for it.
+
+    For example: `make_strategies("ewc+replay", {"ewc.strength": 50, "buffer_size": 500})`.
+    """
     names = strategy_names(text)
     arguments: dict[str, dict[str, Any]] = {name: {} for name in names}
     for option, value in (options or {}).items():

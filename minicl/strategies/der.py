@@ -6,18 +6,26 @@ Two batches are drawn, and α is the `strength` and β the `label_strength`:
 
 The gradients at their logits are 2α (z - z*) / (N K) and β (p - onehot) / N. The authors store z*
 in the middle of training; here it is taken when the example's task ends.
+
+With batch norm, the new and the replayed examples share one forward pass. Normalised apart, the
+new classes would lose what sets them off from the old ones, which a test needs.
 """
 
-from minicl.backend import array_module
-from minicl.continual import Lesson, Step
-from minicl.continual.evaluation import predict
+from functools import partial
+
+from minicl.backend import Array, array_module
+from minicl.continual import Lesson, Step, predict
 from minicl.errors import require_not_negative
-from minicl.nn import cross_entropy
-from minicl.nn.layers import Grads
+from minicl.nn import BatchNorm, Grads, Loss
 from minicl.strategies.buffer import Columns, Rehearsal
 
 
 class DERPlusPlus(Rehearsal):
+    """Dark Experience Replay++: replays `buffer_size` old examples, with their old logits.
+
+    `strength` is the weight of matching those logits, and `label_strength` that of the labels.
+    """
+
     def __init__(
         self, strength: float = 0.1, label_strength: float = 0.5, buffer_size: int = 200
     ) -> None:
@@ -31,15 +39,32 @@ class DERPlusPlus(Rehearsal):
         logits = {"logits": predict(lesson.network, lesson.x)} if self.revisits else {}
         return super().remember(lesson) | logits
 
+    def before_epoch(self, lesson: Lesson) -> None:
+        super().before_epoch(lesson)
+        self._one_pass = any(isinstance(layer, BatchNorm) for _, layer in lesson.network.walk())
+
+    def before_step(self, step: Step) -> None:
+        if self.revisits and self._one_pass and (old := self.draw(step.x)):
+            xp = array_module(step.x)
+            step.x, step.y = xp.concatenate([step.x, old["x"]]), xp.concatenate([step.y, old["y"]])
+            step.loss_function = partial(self._joined_loss, step.loss_function, old)
+
     def extra_grads(self, step: Step) -> Grads:
-        if not (self.revisits and (old := self.draw(step.x))):
+        if not (self.revisits and not self._one_pass and (old := self.draw(step.x))):
             return {}
-        xp, n = array_module(step.x), len(old["x"]) // 2
         z, cache = step.network.forward(old["x"])
-        # A class that an example's own task lacks has the logit -∞, then as now.
-        error = xp.where(xp.isfinite(z[:n]), z[:n] - old["logits"][:n], 0)
-        dlogits = [
-            self.strength * 2 * error / error.size,
-            self.label_strength * cross_entropy(z[n:], old["y"][n:])[1],
-        ]
-        return step.network.param_grads(xp.concatenate(dlogits), cache)
+        return step.network.param_grads(array_module(z).concatenate(self._dlogits(z, old)), cache)
+
+    def _joined_loss(self, loss: Loss, old: Columns, z: Array, y: Array) -> tuple[Array, Array]:
+        """For new examples that are followed by `old` ones. The value is the new ones' loss."""
+        new = len(z) - len(old["x"])
+        value, dlogits = loss(z[:new], y[:new])
+        return value, array_module(z).concatenate([dlogits, *self._dlogits(z[new:], old)])
+
+    def _dlogits(self, z: Array, old: Columns) -> list[Array]:
+        """The gradients at the logits `z` of the `old` examples: for each of the two batches."""
+        xp, n = array_module(z), len(z) // 2
+        stored = old["logits"][:n]  # may be -∞ for a class that an example's own task lacks
+        error = xp.where(xp.isfinite(stored), z[:n] - stored, 0)
+        _, from_labels = self._planned_lesson.loss_function(z[n:], old["y"][n:])
+        return [self.strength * 2 * error / error.size, self.label_strength * from_labels]

@@ -15,8 +15,12 @@ from minicl.strategies.penalty import Arrays, Penalty
 
 
 class EWC(Penalty):
-    """The bowls add up to a single one, with Ω = Σₖ Fₖ and θ* = Σₖ Fₖ θₖ / Ω. So neither time nor
-    memory grows with the tasks. F is a mean over `samples` of the task's examples, or all."""
+    """Elastic weight consolidation: holds in place the parameters that old answers depend on.
+
+    `strength` is λ, the weight of the penalty. F is a mean over `samples` of the task's examples,
+    or over all. The bowls add up to a single one, with Ω = Σₖ Fₖ and θ* = Σₖ Fₖ θₖ / Ω. So
+    neither time nor memory grows with the number of tasks.
+    """
 
     def __init__(self, strength: float = 20.0, samples: int | None = None) -> None:
         super().__init__(strength)
@@ -31,12 +35,14 @@ class EWC(Penalty):
 
     def new_anchor(self, theta: Array, anchor: Array, old: Array, new: Array) -> Array:
         earlier = old / array_module(new).where(new > 0, new, 1)  # the earlier tasks' share of Ω
-        mean: Array = theta + earlier * (anchor - theta)
-        return mean
+        return theta + earlier * (anchor - theta)
 
 
 class OnlineEWC(EWC):
-    """Ω ← decay · Ω + F, and the anchor is where the latest task ended."""
+    """EWC with one anchor, where the latest task ended, and with an importance that can fade.
+
+    After each task, Ω ← `decay` · Ω + F. `strength` and `samples` are those of `EWC`.
+    """
 
     def __init__(
         self, strength: float = 20.0, samples: int | None = None, decay: float = 1.0

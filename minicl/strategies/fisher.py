@@ -6,17 +6,31 @@ Each example's gradient is squared before the mean is taken. Backprop sums over 
 and the square of that sum is another quantity, which shrinks as batches grow.
 """
 
+from typing import TypeGuard, TypeVar
+
 from minicl.backend import Array, array_module
-from minicl.continual.routing import Router
+from minicl.edits import changed
 from minicl.nn import BatchNorm, Conv2d, Layer, Linear, PerTask, Residual, Sequential, log_softmax
-from minicl.nn.convolution import on_canvas, patches
-from minicl.nn.layers import Cache, Grads, prefixed
+from minicl.nn.convolution import padded, patches
+from minicl.nn.layers import Cache, Grads, WithoutDx
+from minicl.nn.mode import predicting
+from minicl.nn.parameters import prefixed
 
 FISHER_BATCH = 256
+L = TypeVar("L", bound=Layer)
 
 
 def fisher(network: Layer, x: Array, batch_size: int = FISHER_BATCH) -> Grads:
-    """F for each parameter. It is the same at any `batch_size`, and needs no labels."""
+    """Return F, the importance of each of `network`'s parameters for the examples `x`.
+
+    It is that of the network as it predicts: without dropout, and with batch norm's running
+    means. It needs no labels, and `batch_size` decides only how much memory is used.
+    """
+    with predicting():
+        return _fisher(network, x, batch_size)
+
+
+def _fisher(network: Layer, x: Array, batch_size: int) -> Grads:
     xp, metered = array_module(x), _with_meters(network.copy())
     meters = {name: layer for name, layer in metered.walk() if isinstance(layer, Meter)}
     total = {name: xp.zeros_like(p) for name, p in network.parameters().items()}
@@ -75,31 +89,36 @@ class LinearMeter(Meter):
 
 def _with_meters(layer: Layer) -> Layer:
     """Changes `layer`. One of your own is metered as a whole, however it uses its children."""
-    if isinstance(layer, Sequential | Residual | PerTask | Router) and not layer.params:
+    if isinstance(layer, Sequential | Residual | PerTask) and not layer.params:
         layer.children = {name: _with_meters(child) for name, child in layer.children.items()}
         return layer
     for _, part in layer.walk():
-        if isinstance(part, BatchNorm):  # with batch statistics, examples would interact
+        if isinstance(part, BatchNorm):  # for a subclass that does not ask `is_training`
             part.frozen = True
-    if type(layer) is Linear:
+    if _is_plain(layer, Linear):
         return LinearMeter(layer)
     return Meter(layer) if layer.parameters() else layer
+
+
+def _is_plain(layer: Layer, kind: type[L]) -> TypeGuard[L]:
+    """Whether this file's formula for `kind` holds: `layer` is no subclass, and is unchanged."""
+    return type(layer) is kind and not changed(layer, "forward", "backward", "param_grads")
 
 
 def _example_grads(layer: Layer, x: Array, dy: Array, cache: Cache) -> Grads:
     """Each example's own gradient: (N, *the parameter's shape)."""
     n, xp = len(x), array_module(x)
-    if type(layer) is BatchNorm:
+    if _is_plain(layer, BatchNorm):
         centred, sigma, _ = cache
         terms = {"gamma": dy * centred / sigma, "beta": dy}
         return {name: term.reshape(n, -1, x.shape[-1]).sum(axis=1) for name, term in terms.items()}
-    if type(layer) is Conv2d:
-        W, p = layer.params["W"], layer.padding
-        padded = on_canvas(x, (x.shape[1] + 2 * p, x.shape[2] + 2 * p), p)
-        rows = patches(padded, W.shape[1], layer.stride).reshape(n, -1, W[0].size)
+    if _is_plain(layer, Conv2d):
+        W = layer.params["W"]
+        rows = patches(padded(x, layer.padding), W.shape[1], layer.stride).reshape(n, -1, W[0].size)
         dy = dy.reshape(n, -1, len(W))  # (N, pixels, O), as rows is (N, pixels, k·k·C)
         grads = {"W": (dy.transpose(0, 2, 1) @ rows).reshape(n, *W.shape), "b": dy.sum(axis=1)}
         return {name: grads[name] for name in layer.params}
     # A layer of your own: one example at a time, which is slow but needs no formula.
-    each = [layer.param_grads(dy[i : i + 1], layer.forward(x[i : i + 1])[1]) for i in range(n)]
+    own = WithoutDx(layer)
+    each = [own.backward(dy[i : i + 1], own.forward(x[i : i + 1])[1])[1] for i in range(n)]
     return {name: xp.stack([grads[name] for grads in each]) for name in each[0]}

@@ -11,6 +11,8 @@ from minicl.strategies.base import Strategy, size_in_bytes
 
 
 class Joint(Strategy):
+    """Trains on all examples of this task and the earlier ones: the best that one can hope for."""
+
     revisits = True
     _bytes = 0
 

@@ -11,6 +11,8 @@ from minicl.strategies.penalty import Arrays, Penalty
 
 
 class L2(Penalty):
+    """Pulls every parameter back to where the last task left it, with the same `strength`."""
+
     def consolidate(self, lesson: Lesson, importance: Arrays) -> Arrays:
         # Only what this task used: a later task's own head or rows are still free.
         used = lesson.model.subnetwork(lesson.task).parameters()

@@ -5,20 +5,28 @@ network's p, both softened by the temperature τ and taken over the classes seen
 
     loss + λ τ² · mean of -Σ q log p        gradient at the logits:  λ τ (p - q) / N
 
-If tasks have their own heads or masks, there is such a term for each earlier task.
+If tasks have their own heads or masks, there is such a term for each earlier task. Both networks
+compute in the same way, with the batch's statistics and the same dropout. So while they are equal,
+the gradient is 0.
 """
 
 import numpy as np
 
 from minicl.backend import Array, array_module, to_host
-from minicl.continual import Lesson, Step
+from minicl.continual import Lesson, Step, for_earlier_tasks
 from minicl.errors import require, require_not_negative, require_positive
-from minicl.nn import Layer, PerTask, log_softmax
+from minicl.nn import Layer, PerTask, log_softmax, trial
 from minicl.nn.layers import Grads
 from minicl.strategies.base import Strategy, size_in_bytes
 
 
 class LwF(Strategy):
+    """Learning without Forgetting: keeps the network's answers near those of its older self.
+
+    `strength` is λ, the weight of that term. A higher `temperature` makes it care more about the
+    classes that were not the answer.
+    """
+
     def __init__(self, strength: float = 1.0, temperature: float = 2.0) -> None:
         require_not_negative("the strength", strength)
         require_positive("the temperature", temperature)
@@ -37,26 +45,24 @@ class LwF(Strategy):
             self.classes, self._teacher = [], None
         elif self.strength > 0:
             self._teacher = lesson.network.copy()
-            self._paths = lesson.task if lesson.routed else 0
             outputs = np.arange(lesson.network(lesson.x[:1]).shape[1])
             self._seen = array_module(lesson.x).asarray(np.isin(outputs, self.classes))
 
     def extra_grads(self, step: Step) -> Grads:
         if self._teacher is None:
             return {}
-        xp, x = array_module(step.x), step.x
-        if self._paths:  # the batch once for each earlier task, whose number comes last
-            x = xp.concatenate([x] * self._paths)
-            x[:, -1] = xp.arange(len(x)) // len(step.x)
-        logits, cache = step.network.forward(x)
-        p, q = self._soften(logits), self._soften(self._teacher(x))
+        x = for_earlier_tasks(step.network, step.x)
+        with trial():
+            q = self._soften(self._teacher.forward(x)[0])
+        with trial():
+            logits, cache = step.network.forward(x)
+        p = self._soften(logits)
         dlogits = (p - q) * (self.strength * self.temperature / len(step.x))
         return step.network.param_grads(dlogits, cache)
 
     def _soften(self, logits: Array) -> Array:
         xp = array_module(logits)
-        p: Array = xp.exp(log_softmax(xp.where(self._seen, logits / self.temperature, -np.inf)))
-        return p
+        return xp.exp(log_softmax(xp.where(self._seen, logits / self.temperature, -np.inf)))
 
     def after_training(self, lesson: Lesson) -> None:
         self.classes = sorted({*self.classes, *np.unique(to_host(lesson.y)).tolist()})

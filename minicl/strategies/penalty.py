@@ -19,7 +19,10 @@ Arrays = dict[str, Array]  # by parameter name
 
 
 class Penalty(Strategy):
-    """Subclass this and write `consolidate`."""
+    """A strategy that pulls important parameters back to their old values, with the `strength` λ.
+
+    Subclass this, and write `consolidate` to say how important each one is.
+    """
 
     def __init__(self, strength: float = 1.0) -> None:
         require_not_negative("the strength", strength)
@@ -28,11 +31,14 @@ class Penalty(Strategy):
         self.anchor: Arrays = {}
 
     def consolidate(self, lesson: Lesson, importance: Arrays) -> Arrays:
-        """The new Ω, now that a task is learned. `importance` is the old Ω, or zeros."""
+        """Return the new Ω, now that `lesson` is learned. `importance` is the old Ω, or zeros."""
         raise NotImplementedError
 
     def new_anchor(self, theta: Array, anchor: Array, old: Array, new: Array) -> Array:
-        """The new θ* of one parameter, whose Ω has gone from `old` to `new`."""
+        """Return the new θ* of one parameter. By default it is `theta`, its present value.
+
+        `anchor` is the θ* so far, and the parameter's Ω has gone from `old` to `new`.
+        """
         return theta
 
     def before_training(self, lesson: Lesson) -> None:
@@ -61,7 +67,10 @@ class Penalty(Strategy):
         lesson.paste(self.anchor, anchor)  # a copy: were θ* θ itself, the penalty would stay 0
 
     def after_growth(self, lesson: Lesson, origins: Mapping[str, Origin]) -> None:
-        """Moving all k clones by δ does what moving their parent by δ did, so each gets Ω / k."""
+        """Pass Ω and θ* on to the new blocks. Each of k clones gets Ω / k.
+
+        That is because moving all k clones by δ does what moving their parent by δ did.
+        """
         self.importance = inherit(self.importance, lesson, origins, power=-2, divided=True)
         self.anchor = inherit(self.anchor, lesson, origins, power=1)
         self._look_up(lesson)
@@ -70,8 +79,12 @@ class Penalty(Strategy):
 def inherit(
     arrays: Arrays, lesson: Lesson, origins: Mapping[str, Origin], power: int, divided: bool = False
 ) -> Arrays:
-    """Per-parameter `arrays` for a network that has just grown. They scale as θ to the `power`,
-    and may be `divided` among a parameter's clones. A new block's parameters get none."""
+    """Carry `arrays`, one for each parameter, over to `lesson`'s network, which has just grown.
+
+    If `origins` says that θ was multiplied by c, its array is multiplied by c to the `power`. An
+    anchor needs the power 1. Ω needs -2, so that Ω (θ - θ*)² stays the same. With `divided`, a
+    parameter's clones share its array equally. A new block's parameters get none.
+    """
     grown = lesson.network.parameters()
     clones = Counter(origin.name for origin in origins.values())
     inherited = {name: array for name, array in arrays.items() if name not in grown}  # other heads

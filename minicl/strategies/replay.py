@@ -11,6 +11,11 @@ from minicl.strategies.buffer import Rehearsal
 
 
 class Replay(Rehearsal):
+    """Experience replay: adds old examples to each batch of new ones.
+
+    It keeps `buffer_size` of them, and adds `ratio` for each new example.
+    """
+
     def before_step(self, step: Step) -> None:
         if old := self.draw(step.x):
             xp = array_module(step.x)

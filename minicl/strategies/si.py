@@ -18,6 +18,12 @@ from minicl.strategies.penalty import Arrays, Penalty, inherit
 
 
 class SI(Penalty):
+    """Synaptic Intelligence: holds in place the parameters whose moves lowered the loss the most.
+
+    `strength` is λ, the weight of the penalty. `damping` is ξ, which limits the importance of a
+    parameter that has hardly moved.
+    """
+
     def __init__(self, strength: float = 1.0, damping: float = 0.1) -> None:
         super().__init__(strength)
         require_positive("the damping", damping)

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from minicl.backend import Array, array_module, to_backend, to_host
-from minicl.continual.evaluation import CHUNK, placement
+from minicl.backend import CHUNK, Array, array_module, to_backend, to_host
+from minicl.continual.evaluation import placement
 from minicl.errors import InputError, require, require_type
-from minicl.nn import Activation, Layer, Linear, Model
+from minicl.nn import Activation, Dropout, Layer, Linear, Model
 from minicl.theory.norms import Norm, frobenius_norm, ratio, spectral_norm
 
 
@@ -122,12 +122,15 @@ class _Identity(Activation):
         return x
 
 
+TABLES = ("params", "buffers", "children")  # which a layer gets when they are first looked at
 Stage = tuple[Layer, Activation]  # a Linear layer in float64, and its φ
 
 
 def _stages(model: Model, task: int) -> list[Stage]:
     stages: list[Stage] = []
     for name, layer in model.subnetwork(task).children.items():
+        if type(layer) is Dropout:  # which does nothing in prediction
+            continue
         if type(layer) is Linear:
             stages.append((Linear(**layer.params).astype(np.float64), _Identity()))
         elif isinstance(layer, Activation) and stages and isinstance(stages[-1][1], _Identity):
@@ -143,7 +146,7 @@ def _stages(model: Model, task: int) -> list[Stage]:
 
 
 def _settings(phi: Activation) -> tuple[type, dict[str, object]]:
-    return type(phi), {name: value for name, value in vars(phi).items() if name != "params"}
+    return type(phi), {name: value for name, value in vars(phi).items() if name not in TABLES}
 
 
 def _trace(before: list[Stage], after: list[Stage], x: Array) -> list[Array]:

@@ -166,7 +166,7 @@ def test_an_edit_within_the_same_second_is_loaded(tmp_path, monkeypatch):
         assert load_plugin(f"{file}:Quick", object).n == n
 
 
-@pytest.mark.parametrize("value", ["lesson.network", "[{1, 2}]", "{lesson.task: lesson.x}"])
+@pytest.mark.parametrize("value", ["lesson", "[{1: len}]", "lesson.x.astype(object)"])
 def test_state_that_cannot_be_saved_is_named(cli, tmp_path, value):
     (tmp_path / "own.py").write_text(OWN.format(value))
     done = cli(f"{RUN} --strategy own.py:Own")

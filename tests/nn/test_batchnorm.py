@@ -71,27 +71,6 @@ def test_a_large_mean_does_not_swamp_the_variance_in_float32():
     np.testing.assert_allclose(BatchNorm(2).forward(x)[0].std(axis=0), 1, atol=1e-3)
 
 
-def test_no_sum_runs_over_all_the_pixels_of_a_batch(stand_in, monkeypatch):
-    """A GPU would give such a sum only one thread for each channel."""
-    lengths = []
-
-    def watch(owner, name):
-        reduce = getattr(owner, name)
-
-        def watched(x, *args, **kwargs):
-            result = reduce(x, *args, **kwargs)
-            lengths.append(x.size // result.size)
-            return result
-
-        monkeypatch.setattr(owner, name, watched)
-
-    for place in [(stand_in, "sum"), (stand_in.ndarray, "sum"), (stand_in.ndarray, "mean")]:
-        watch(*place)
-    layer = BatchNorm(2).to(stand_in)
-    layer.backward(*layer.forward(stand_in.ones((50, 3, 4, 2), np.float32)))
-    assert 0 < max(lengths) <= 3 * 4
-
-
 def test_statistics_are_buffers_that_move_with_the_layer(xp):
     layer = BatchNorm(2).astype(np.float64).to(xp)
     assert list(layer.parameters()) == ["gamma", "beta"]

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from minicl import InputError, check_gradients, to_host
-from minicl.nn import Conv2d, convolution
+from minicl.nn import Conv2d
 from minicl.nn.convolution import channel_sums
 
 
@@ -57,29 +57,6 @@ def test_by_hand(xp):
     assert y.ravel().tolist() == [15, 13]
     assert dx.ravel().tolist() == [1, 12, 20, 3, 34, 40]
     assert (grads["W"].ravel().tolist(), grads["b"].tolist()) == ([1, 20, 10, -9], [11])
-
-
-@pytest.mark.parametrize("stride", [1, 2])
-def test_images_may_be_taken_in_groups(monkeypatch, stride):
-    rng = np.random.default_rng(0)
-    layer = Conv2d.random(1, 2, rng, stride=stride, bias=True).astype(np.float64)
-    x = rng.standard_normal((5, 3, 4, 1))
-    whole = layer(x)
-    monkeypatch.setattr(convolution, "CACHE_SIZE", 2 * 9 * 12)
-    assert [len(x[few]) for few in convolution._groups(x, 3)] == [2, 2, 1]
-    assert len(convolution._groups(whole, 3)) > 1
-    np.testing.assert_allclose(layer(x), whole, atol=1e-14)
-    check_gradients(layer, x)
-
-
-def test_a_gpu_takes_the_whole_batch_at_once(stand_in, monkeypatch):
-    monkeypatch.setattr(convolution, "CACHE_SIZE", 1)
-    layer, launches = Conv2d.random(1, 2, np.random.default_rng(0)).to(stand_in), []
-    for n in (1, 9):
-        stand_in.COUNTS.clear()
-        layer.backward(*layer.forward(stand_in.ones((n, 4, 4, 1), np.float32)))
-        launches.append(stand_in.COUNTS["launches"])
-    assert launches[0] == launches[1] > 0
 
 
 @pytest.mark.parametrize("shape", [(7, 3), (5, 4, 2, 3)])

@@ -77,7 +77,7 @@ def test_training_matches_pytorch():
         for batch in np.split(order, [7, 14, 21]):  # the last is a single image
             optimizer.zero_grad()
             loss = F.cross_entropy(twin(x[batch], training=True), torch.tensor(y[batch]))
-            loss.backward()
+            (loss if len(batch) == 7 else (2 / 7) ** 2 * loss).backward()  # see batch_weight
             optimizer.step()
             total += loss.item() * len(batch)
         assert reference_epoch(model, ours, x, y, order, 7) == pytest.approx(total / 22, abs=1e-10)

@@ -160,6 +160,7 @@ for _name in ["__float__", "__int__", "__bool__", "item", "tolist"]:
     setattr(ndarray, _name, _reader(_name))
 for _name in ["neg", "abs", "invert", "lt", "le", "gt", "ge", "eq", "ne"]:
     setattr(ndarray, f"__{_name}__", ufunc(getattr(np.ndarray, f"__{_name}__")))
-for _name in ["add", "sub", "mul", "truediv", "floordiv", "pow", "matmul", "and", "or"]:
+ARITHMETIC = ["add", "sub", "mul", "truediv", "floordiv", "pow", "matmul"]
+for _name in [*ARITHMETIC, "and", "or", "xor", "rshift"]:
     for _form in (f"__{_name}__", f"__r{_name}__", f"__i{_name}__"):
         setattr(ndarray, _form, ufunc(getattr(np.ndarray, _form)))

@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from minicl.backend import select_backend
-from minicl.continual import Hook, Lesson, placement
+from minicl.continual import Hook, Lesson, load_checkpoint, placement
+from minicl.continual.checkpoints import pack_state
 from minicl.data import Dataset
 from minicl.experiments.depth.config import GrowthConfig
 from minicl.experiments.depth.record import GrowthRun, Recorder
-from minicl.experiments.job import usable_state
+from minicl.experiments.job import is_usable
 from minicl.experiments.record import environment
-from minicl.nn import load_parameters, save_model
+from minicl.nn import load_state, save_model
 from minicl.training import train_continually
 
 
@@ -27,20 +28,20 @@ class EveryEpoch(Hook):
         self._path, self._notes = path, notes
 
     def before_training(self, lesson: Lesson) -> None:
-        xp = placement(lesson.model)[0]
-        if state := usable_state(self._path, xp):
-            for hook, saved in zip(lesson.hooks, state["hooks"], strict=True):
-                hook.restore(lesson.model, saved)
-            load_parameters(lesson.model, self._path)
-            lesson.optimizer.state, lesson.epoch = state["optimizer"], state["epoch"]
+        if is_usable(self._path, placement(lesson.model)[0]):
+            load_checkpoint(self._path, lesson.model, lesson.optimizer, lesson.hooks)
+            state = load_state(self._path)
+            lesson.epoch = state["epoch"]
+            lesson.paths[:] = state.get("paths", [])
             lesson.stopwatch.set(state["seconds"])
             print(f"Continuing from the checkpoint after epoch {lesson.epoch}", file=sys.stderr)
 
     def after_epoch(self, lesson: Lesson) -> None:
-        seconds, hooks = lesson.stopwatch.read(), [hook.state() for hook in lesson.hooks]
-        state = {"epoch": lesson.epoch, "seconds": seconds, "optimizer": lesson.optimizer.state}
+        seconds = lesson.stopwatch.read()
+        state = pack_state(lesson.model, lesson.optimizer, lesson.hooks)
+        state |= {"epoch": lesson.epoch, "seconds": seconds, "paths": lesson.paths}
         self._path.parent.mkdir(exist_ok=True)  # another sweep may have tidied it away
-        save_model(lesson.model, self._path, self._notes, state | {"hooks": hooks})
+        save_model(lesson.model, self._path, self._notes, state)
         lesson.stopwatch.set(seconds)  # saving is not training
 
 
@@ -59,7 +60,7 @@ class GrowthJob:
         grower, recorder = config.make_grower(), Recorder(task)
         notes = {"config": asdict(config), "data_digest": dataset.digest, "backend": xp.__name__}
         hooks = [grower, config.make_schedule(), *config.make_augmentation(task), recorder]
-        train_continually(
+        result = train_continually(
             config.make_model(task).to(xp),
             [task],
             config.make_optimizer(),
@@ -79,5 +80,5 @@ class GrowthJob:
             recorder.error_after_growth,
             grower.lipschitz_seconds,
             dataset.digest,
-            environment(xp) | {"reference": self.reference},
+            environment(xp) | {"reference": self.reference, "paths": result.paths},
         )
