@@ -18,13 +18,23 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
+PLACES = (type, ModuleType)  # where functions are defined
 PACKAGE = Path(__file__).parent
 ORIGINALS: dict[str, str] = json.loads((PACKAGE / "originals.json").read_text(encoding="utf-8"))
+_verified: dict[tuple[object, str], CodeType | None] = {}  # the code last found to be original
 
 
 def is_original(owner: object, name: str) -> bool:
     """Whether the function `name` of a module, a class or an object is the one in the table."""
-    return ORIGINALS.get(label(owner, name), "") == fingerprint(code_of(getattr(owner, name)))
+    function = getattr(owner, name)
+    key = owner if isinstance(owner, PLACES) else type(owner), name
+    if _verified.get(key, False) is getattr(function, "__code__", None):  # asked in every step
+        return True
+    code = code_of(function)
+    original = ORIGINALS.get(label(owner, name), "") == fingerprint(code)
+    if original:
+        _verified[key] = code
+    return original
 
 
 def changed(owner: object, *names: str) -> dict[str, CodeType | None]:

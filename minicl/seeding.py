@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import zlib
 
 import numpy as np
@@ -37,7 +38,9 @@ class DeviceStream:
     @classmethod
     def of(cls, seed: int, purpose: str, *index: int) -> DeviceStream:
         """The stream for one purpose, with the arguments of `random_stream`."""
-        return cls(int(random_stream(seed, purpose, *index).integers(2**63)))
+        require_count("seed", seed, least=0)
+        key = f"{seed} {purpose} {' '.join(map(str, index))}"
+        return cls(int.from_bytes(hashlib.sha256(key.encode()).digest(), "little"))
 
     def branch(self) -> DeviceStream:
         """Another stream, which depends only on how far this one has come."""

@@ -32,10 +32,9 @@ def train_step(step: Step, optimizer: Optimizer, hooks: Sequence[Hook]) -> Array
     for hook in hooks:
         hook.before_step(step)
 
-    network = WithoutDx(step.network)  # we need no gradient for the data
-    logits, cache = network.forward(step.x)
+    logits, cache = step.network.forward(step.x)
     loss, dlogits = step.loss_function(logits, step.y)
-    _, step.grads = network.backward(dlogits, cache)
+    _, step.grads = WithoutDx(step.network).backward(dlogits, cache)  # the data needs no gradient
     del cache  # to leave the memory to any pass that a hook makes
     optimizer.step(step.params, whole_gradient(step, hooks))
 
@@ -86,7 +85,8 @@ def reference_epoch(
     for start in range(0, len(order), batch_size):
         batch = order[start : start + batch_size]
         step = Step(network, params, x[batch], y[batch], loss_function=loss or cross_entropy)
-        step.weight = batch_weight(len(batch), full=min(batch_size, len(order)))
+        if len(batch) < batch_size < len(order):  # the last batch, of the examples left over
+            step.weight = batch_weight(len(batch), batch_size)
         total += train_step(step, optimizer, hooks) * len(batch)
     return total / len(order)
 

@@ -59,7 +59,7 @@ class Router(Sequential):
         self.columns = max(self.inputs) + 1  # of an addressed row
         self.mixing = {name for name, layer in self.children.items() if mixes_examples(layer)}
         self.gates: dict[str, Array] = {}  # by the layer whose input they gate; each (tasks, W)
-        self._shown: _Shown | None = None
+        self.shown: Shown | None = None  # what a hook is looking at right now
         xp, dtype = placement(model)
         for t in range(len(tasks)):
             layers = model.task_layers(t)
@@ -81,14 +81,15 @@ class Router(Sequential):
         y, cache = chain.forward(values)
         return y, (chain, cache, x.shape)
 
-    def backward(self, dy: Array, cache: Cache) -> tuple[Array, Grads]:
+    def backward(self, dy: Array, cache: Cache, need_dx: bool = True) -> tuple[Array, Grads]:
         chain, cache, shape = cache
+        if not need_dx:
+            return chain.backward(dy, cache, need_dx=False)
         dvalues, grads = chain.backward(dy, cache)
         return self.address(dvalues, 0)[:, : shape[1]], grads  # a task's number has no gradient
 
     def param_grads(self, dy: Array, cache: Cache) -> Grads:
-        chain, cache, _ = cache
-        return chain.param_grads(dy, cache)
+        return self.backward(dy, cache, need_dx=False)[1]
 
     def __call__(self, x: Array) -> Array:
         chain, values = self._chain(x)
@@ -103,8 +104,9 @@ class Router(Sequential):
     def _chain(self, x: Array) -> tuple[Sequential, Array]:
         """An ordinary chain of layers for this one batch, and the batch without its addresses."""
         if not is_addressed(self, x):
-            x = self._shown.addressed(x) if self._shown else self.address(x, self.latest)
-        task, layers = x[:, -1].astype(np.int64), dict[str, Layer]()
+            x = self.shown.addressed(x) if self.shown else self.address(x, self.latest)
+        task = x[:, -1].astype(np.int64)
+        layers: dict[str, Layer] = {}
         for name, layer in self.children.items():
             if name in self.gates:
                 layers[f"gate before {name}"] = Gate(self.gates[name][task])
@@ -114,23 +116,23 @@ class Router(Sequential):
             layers[name] = layer
         return Sequential(layers), x[:, :-1]
 
-    @contextmanager
-    def hiding_addresses(self, holder: Lesson | Step) -> Iterator[None]:
-        """Make `holder.x` plain for a `with` block. Then address it again, with any changes."""
-        shown, outer, y = _Shown(self, holder.x), self._shown, holder.y
-        holder.x, self._shown = shown.plain, shown
-        try:
-            yield
-        finally:
-            self._shown = outer
-        holder.x = shown.addressed(holder.x, maybe_moved=holder.y is not y)
 
+class Shown:
+    """Within `with Shown(router, holder)`, `holder.x` is plain. Then it is addressed again."""
 
-class _Shown:
-    """Addressed `rows` that a hook is being shown as `plain` examples."""
+    def __init__(self, router: Router, holder: Lesson | Step) -> None:
+        self.router, self.holder, self.rows, self.y = router, holder, holder.x, holder.y
+        self.plain = self.rows[:, : router.inputs[router.latest]]
 
-    def __init__(self, router: Router, rows: Array) -> None:
-        self.router, self.rows, self.plain = router, rows, plain_examples(router, rows)
+    def __enter__(self) -> None:
+        self.holder.x, self.outer, self.router.shown = self.plain, self.router.shown, self
+
+    def __exit__(self, error: type | None, *_: object) -> None:
+        holder, self.router.shown = self.holder, self.outer
+        if holder.x is self.plain or error:
+            holder.x = self.rows
+        else:
+            holder.x = self.addressed(holder.x, maybe_moved=holder.y is not self.y)
 
     def addressed(self, x: Array, maybe_moved: bool = False) -> Array:
         """Address examples that the hook has made from those that it was shown.
@@ -194,17 +196,18 @@ def shown_to(hook: Hook, holder: Lesson | Step) -> AbstractContextManager[None]:
     """Within this, `holder.x` holds plain examples, unless `hook` revisits earlier tasks."""
     network = holder.network
     if isinstance(network, Router) and not hook.revisits and is_addressed(network, holder.x):
-        return network.hiding_addresses(holder)
+        return Shown(network, holder)
     return nullcontext()
 
 
 def for_steps(hook: Hook, lesson: Lesson) -> Hook:
     """Return `hook`, or a stand-in that calls it with plain examples in each step."""
-    if hook.revisits or not isinstance(lesson.network, Router):
+    router = lesson.network
+    if hook.revisits or not isinstance(router, Router):
         return hook
 
     def call(moment: str, step: Step, *more: Grads) -> Any:
-        with shown_to(hook, lesson), shown_to(hook, step):
+        with Shown(router, lesson), Shown(router, step):
             return getattr(hook, moment)(step, *more)
 
     stand_in = Hook()

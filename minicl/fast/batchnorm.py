@@ -39,4 +39,6 @@ def backward(layer: BatchNorm, dy: Array, cache: Cache) -> tuple[Array, Grads]:
 
 def _at_each_pixel(values: Array, x: Array) -> Array:
     """(C,) -> the shape of one example. NumPy then loops over whole images, not C numbers."""
-    return array_module(x).zeros(x.shape[1:], dtype=values.dtype) + values
+    spread = array_module(x).empty(x.shape[1:], dtype=values.dtype)
+    spread[...] = values
+    return spread

@@ -93,8 +93,8 @@ class UpperLayers:
             ops.bias_relu(z[i], layers[i].b, h[i])
             ops.gemm(h[i], layers[i + 1].W.T, output)
         ops.loss_gradient(logits, layers[-1].b, self.onehot[start : start + n], z[-1])
-        if (weight := batch_weight(n, full=len(self.h[0]))) < 1:
-            z[-1] *= weight
+        if n < len(self.h[0]):
+            z[-1] *= batch_weight(n, full=len(self.h[0]))
         for i in reversed(range(len(h))):
             ops.backward(z[i + 1], h[i], layers[i + 1], z[i], lr)
         return z, h

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import islice
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,7 +16,7 @@ from minicl.backend import Array, in_chunks
 from minicl.edits import is_original
 from minicl.errors import InputError, LayerError, require_count
 from minicl.nn.mode import predicting
-from minicl.nn.parameters import ParameterTree, prefixed
+from minicl.nn.parameters import ParameterTree
 
 Cache: TypeAlias = Any  # whatever a layer's backward pass needs to know of its forward pass
 Grads: TypeAlias = dict[str, Array]  # by parameter name
@@ -131,16 +130,20 @@ class Sequential(Layer):
             x, caches[name] = layer.forward(x)
         return x, caches
 
-    def backward(self, dy: Array, caches: Cache) -> tuple[Array, Grads]:
-        grads: Grads = {}
+    def backward(self, dy: Array, caches: Cache, need_dx: bool = True) -> tuple[Array, Grads]:
+        grads, first = {}, next(iter(self.children), None)
         for name, layer in reversed(self.children.items()):
+            if name == first and not need_dx:
+                layer = WithoutDx(layer)
             dy, layer_grads = layer.backward(dy, caches[name])  # its dx is the next one's dy
-            grads |= prefixed(name, layer_grads)
+            for key, grad in layer_grads.items():
+                grads[f"{name}.{key}"] = grad
         return dy, grads
 
     def param_grads(self, dy: Array, caches: Cache) -> Grads:
-        first = {name: WithoutDx(layer) for name, layer in islice(self.children.items(), 1)}
-        return Sequential(self.children | first).backward(dy, caches)[1]
+        if not is_original(self, "backward"):  # a `backward` of your own may not know `need_dx`
+            return self.backward(dy, caches)[1]
+        return self.backward(dy, caches, need_dx=False)[1]
 
     def __call__(self, x: Array) -> Array:
         if not is_original(self, "forward"):  # then only `forward` knows what to compute
@@ -165,16 +168,13 @@ class Sequential(Layer):
 
 
 class WithoutDx(Layer):
-    """The same as `layer`, but `backward` does not have to compute dx.
+    """The backward pass of `layer`, for when nobody needs its dx.
 
-    Nobody needs the gradient of the data, and it can be a third of a step's arithmetic.
+    That is so for the first layer, where dx would be a third of a step's arithmetic.
     """
 
     def __init__(self, layer: Layer) -> None:
         self.layer = layer
-
-    def forward(self, x: Array) -> tuple[Array, Cache]:
-        return self.layer.forward(x)
 
     def backward(self, dy: Array, cache: Cache) -> tuple[Any, Grads]:
         if not is_original(self.layer, "backward") and is_original(self.layer, "param_grads"):

@@ -8,65 +8,70 @@
 The answers hold for all layers within the one that was called, however they are nested.
 """
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from typing import TypeVar
+from typing import Any, NamedTuple
 
 from minicl.backend import Array
 from minicl.seeding import DeviceStream
 
-T = TypeVar("T")
 
-_PREDICTING = ContextVar("predicting", default=False)
-_TRIAL = ContextVar("trial", default=False)
-_STREAM = ContextVar("stream", default=DeviceStream.of(0, "layers, outside any run"))  # noqa: B039
+class _Mode(NamedTuple):
+    training: bool
+    trial: bool
+    stream: DeviceStream
+
+
+_OUTSIDE_ANY_RUN = _Mode(training=True, trial=False, stream=DeviceStream.of(0, "layers"))
+_MODE = ContextVar("mode", default=_OUTSIDE_ANY_RUN)
 
 
 def is_training() -> bool:
-    """Whether this pass is for training. It is False in prediction."""
-    return not _PREDICTING.get()
+    """Tell whether this pass is for training. It is False in prediction."""
+    return _MODE.get().training
 
 
 def may_update_buffers() -> bool:
-    """Whether this pass should leave its mark on a layer, as on batch norm's running means."""
-    return is_training() and not _TRIAL.get()
+    """Tell whether this pass should change a layer's buffers, such as its running means."""
+    return _MODE.get().training and not _MODE.get().trial
 
 
 def random_like(x: Array) -> Array:
-    """Random numbers, uniform in [0, 1), with the shape, precision and back end of `x`.
+    """Draw random numbers, uniform in [0, 1), with the shape, precision and back end of `x`.
 
     In training they follow from the run's seed, the task and the epoch. So they are the same on
     both back ends, and after resuming.
     """
-    return _STREAM.get().uniform_like(x)
+    return _MODE.get().stream.uniform_like(x)
 
 
 def predicting() -> AbstractContextManager[None]:
-    """Within this, `forward` predicts. Use it when you need a backward pass of the prediction."""
-    return temporarily(_PREDICTING, True)
+    """Make `forward` predict, within a `with` block. Use it for the gradient of a prediction."""
+    return Temporarily(_MODE, _Mode(False, False, _MODE.get().stream))
 
 
-@contextmanager
-def trial() -> Iterator[None]:
-    """Within this, `forward` works as in training, but has no effect on anything that follows.
+def trial() -> AbstractContextManager[None]:
+    """Make `forward` work as in training, within a `with` block, but without any lasting effect.
 
     No running statistics move, and two trials in a row get the same random numbers.
     """
-    with temporarily(_TRIAL, True), temporarily(_STREAM, _STREAM.get().branch()):
-        yield
+    mode = _MODE.get()
+    return Temporarily(_MODE, _Mode(mode.training, True, mode.stream.branch()))
 
 
 def seeded(seed: int, *index: int) -> AbstractContextManager[None]:
-    """Within this, `random_like` draws from the stream of `seed` and `index`, such as a task."""
-    return temporarily(_STREAM, DeviceStream.of(seed, "layers", *index))
+    """Make `random_like` draw from the stream of `seed` and `index`, within a `with` block."""
+    return Temporarily(_MODE, _MODE.get()._replace(stream=DeviceStream.of(seed, "layers", *index)))
 
 
-@contextmanager
-def temporarily(variable: ContextVar[T], value: T) -> Iterator[None]:
-    """Give `variable` a value, in this thread only, and put the old one back afterwards."""
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
+class Temporarily:
+    """Gives `variable` a `value` for the time of a `with` block, and in this thread only."""
+
+    def __init__(self, variable: ContextVar[Any], value: Any) -> None:
+        self._variable, self._value = variable, value
+
+    def __enter__(self) -> None:
+        self._token = self._variable.set(self._value)
+
+    def __exit__(self, *_: object) -> None:
+        self._variable.reset(self._token)

@@ -39,17 +39,17 @@ class Switch(Layer):
     def __init__(
         self, layers: PerTask, task: Array, latest: int, sizes: Sequence[int] | None, apart: bool
     ) -> None:
-        self.children, self.task, self.latest = layers.children, task, latest
-        self.sizes, self.apart = sizes, apart
+        self.children, self.latest, self.sizes, self.apart = layers.children, latest, sizes, apart
+        self.is_of = task == array_module(task).arange(len(self.children))[:, None]  # (tasks, N)
 
     def forward(self, x: Array) -> tuple[Array, Cache]:
-        layers = list(self.children.values())
-        if self.apart:
-            layers = [OnlyRows(layer, self.task == t) for t, layer in enumerate(layers)]
-        ys, caches = zip(
-            *(layer.forward(self._part(x, t)) for t, layer in enumerate(layers)), strict=True
-        )
-        return self._merge(ys), (x.shape, list(zip(layers, ys, caches, strict=True)))
+        ys, caches = [], []
+        for t, layer in enumerate(self.children.values()):
+            layer = OnlyRows(layer, self.is_of[t]) if self.apart else layer
+            y, cache = layer.forward(self._part(x, t))
+            ys.append(y)
+            caches.append((layer, y.shape[1], cache))
+        return self._merge(ys), (x.shape, caches)
 
     def __call__(self, x: Array) -> Array:
         layers = enumerate(self.children.values())
@@ -70,9 +70,9 @@ class Switch(Layer):
     def _backward_each(
         self, dy: Array, cache: Cache, wrap: Callable[[Layer], Layer]
     ) -> tuple[list[Any], Grads]:
-        dxs, grads = [], Grads()
-        for t, (layer, y, layer_cache) in enumerate(cache[1][: self.latest + 1]):
-            dx, own = wrap(layer).backward(dy[:, : y.shape[1]] * self._is_of(t, y), layer_cache)
+        dxs, grads, is_of = [], Grads(), self._spread_like(dy)
+        for t, (layer, outputs, own_cache) in enumerate(cache[1][: self.latest + 1]):
+            dx, own = wrap(layer).backward(dy[:, :outputs] * is_of[t], own_cache)
             dxs.append(dx)
             grads |= prefixed(f"task{t}", own)
         return dxs, grads
@@ -81,15 +81,19 @@ class Switch(Layer):
         return x if self.sizes is None or t >= len(self.sizes) else x[:, : self.sizes[t]]
 
     def _merge(self, ys: Sequence[Array]) -> Array:
-        xp, widest = array_module(ys[0]), max(ys, key=lambda y: y.shape[1])
-        merged = xp.full(widest.shape, ABSENT, dtype=widest.dtype)
+        xp, is_of = array_module(ys[0]), self._spread_like(ys[0])
+        merged = widest = max(ys, key=lambda y: y.shape[1])
         for t, y in enumerate(ys):
-            merged[:, : y.shape[1]] = xp.where(self._is_of(t, y), y, merged[:, : y.shape[1]])
+            if y.shape != widest.shape:
+                y, narrow = xp.full(widest.shape, ABSENT, dtype=y.dtype), y
+                y[:, : narrow.shape[1]] = narrow
+            if y is not widest:
+                merged = xp.where(is_of[t], y, merged)
         return merged
 
-    def _is_of(self, t: int, y: Array) -> Array:
-        """True for the examples of task t, in a shape that can multiply y."""
-        return (self.task == t).reshape(-1, *[1] * (y.ndim - 1))
+    def _spread_like(self, y: Array) -> Array:
+        """`is_of`, with axes added so that each of its rows can multiply y."""
+        return self.is_of.reshape(self.is_of.shape + (1,) * (y.ndim - 1))
 
 
 class OnlyRows(Layer):

@@ -11,7 +11,7 @@ from functools import wraps
 from types import MappingProxyType
 from typing import Any, TypeAlias, TypeVar, cast
 
-from minicl.nn.mode import temporarily
+from minicl.nn.mode import Temporarily
 
 F = TypeVar("F", bound=Callable[..., Any])
 Replacements: TypeAlias = Mapping[str, Callable[..., Any]]  # by names such as "Conv2d.forward"
@@ -33,7 +33,7 @@ def tunable(textbook: F) -> F:
 
 def tuned(replacements: Replacements) -> AbstractContextManager[None]:
     """Within this, `replacements` run in the place of the `tunable` functions that they name."""
-    return temporarily(_TUNED, replacements)
+    return Temporarily(_TUNED, replacements)
 
 
 def tuned_now() -> Replacements:

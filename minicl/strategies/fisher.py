@@ -120,5 +120,5 @@ def _example_grads(layer: Layer, x: Array, dy: Array, cache: Cache) -> Grads:
         return {name: grads[name] for name in layer.params}
     # A layer of your own: one example at a time, which is slow but needs no formula.
     own = WithoutDx(layer)
-    each = [own.backward(dy[i : i + 1], own.forward(x[i : i + 1])[1])[1] for i in range(n)]
+    each = [own.backward(dy[i : i + 1], layer.forward(x[i : i + 1])[1])[1] for i in range(n)]
     return {name: xp.stack([grads[name] for grads in each]) for name in each[0]}
