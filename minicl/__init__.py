@@ -19,7 +19,7 @@ from minicl.nn import (
 from minicl.strategies import Strategy
 from minicl.training import train_continually, train_jointly
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "SGD",

@@ -9,6 +9,7 @@ in a running program, gives another fingerprint. Comments and docstrings do not 
 import hashlib
 import inspect
 import json
+import linecache
 import os
 import re
 import sys
@@ -65,10 +66,9 @@ def fingerprint(code: CodeType | None) -> str | None:
     """A hash of the source of `code`, without comments, docstrings and empty lines."""
     if code is None or is_foreign(code):
         return None
-    try:
-        source = re.sub(r'(?s:""".*?""")|#.*', "", inspect.getsource(code))
-    except OSError:  # there is no source to compare, so no shortcut is taken
-        return None
+    linecache.checkcache(code.co_filename)  # the file may have changed since it was last read
+    text = linecache.getlines(code.co_filename)[code.co_firstlineno - 1 :]
+    source = re.sub(r'(?s:""".*?""")|#.*', "", "".join(inspect.getblock(text)))
     lines = [line.rstrip() for line in source.splitlines() if line.strip()]
     return hashlib.sha256("\n".join(lines).encode()).hexdigest()[:12]
 
