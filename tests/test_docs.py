@@ -1,8 +1,10 @@
+import inspect
 import re
 import shlex
 
 import pytest
 
+from minicl import continual, growth, nn, strategies
 from minicl.cli import main, make_parser
 from minicl.experiments import PRESETS, STUDIES
 from minicl.experiments.depth import APPENDIX
@@ -94,3 +96,20 @@ def test_links_lead_somewhere(page):
 def test_the_map_of_the_papers_names_real_files():
     paths = re.findall(r"`([\w/]+\.py)`", (ROOT / "docs/papers.md").read_text(encoding="utf-8"))
     assert paths and [path for path in paths if not (ROOT / "minicl" / path).exists()] == []
+
+
+@pytest.mark.parametrize("package", [nn, continual, strategies, growth], ids=lambda p: p.__name__)
+def test_every_public_name_and_method_of_the_core_has_a_docstring(package):
+    missing = []
+    for name in package.__all__:
+        thing = getattr(package, name)
+        if inspect.isfunction(thing) or inspect.isclass(thing):
+            missing += [name] * (not thing.__doc__ or thing.__doc__.startswith(f"{name}("))
+        if inspect.isclass(thing):
+            methods = inspect.getmembers(
+                thing, lambda m: inspect.isfunction(m) or type(m) is property
+            )
+            missing += [
+                f"{name}.{key}" for key, m in methods if key[0] != "_" and not inspect.getdoc(m)
+            ]
+    assert [name for name in missing if name != "Cache"] == []

@@ -1,7 +1,17 @@
 import numpy as np
 import pytest
 
-from minicl.nn import GradientError, Layer, Linear, Sequential, Tanh, check_gradients
+from minicl.nn import (
+    BatchNorm,
+    GradientError,
+    Layer,
+    Linear,
+    ReLU,
+    Sequential,
+    Sigmoid,
+    Tanh,
+    check_gradients,
+)
 
 X = np.random.default_rng(0).standard_normal((4, 3))
 
@@ -81,3 +91,62 @@ def test_a_layer_that_keeps_its_batch_is_caught():
 
     with pytest.raises(GradientError, match="use the cache"):
         check_gradients(Square(), np.array([[1.0, 2.0]]))
+
+
+class Backwards(Scale):
+    def backward(self, dy, x):
+        dx, grads = super().backward(dy, x)
+        return dx, {"gain": -grads["gain"]}
+
+
+@pytest.mark.parametrize("depth", [10, 30])
+def test_a_wrong_gradient_is_caught_however_much_it_has_vanished(depth):
+    def under_sigmoids(layer):
+        return Sequential([layer, *(Sigmoid() for _ in range(depth))])
+
+    check_gradients(under_sigmoids(Scale()), X)
+    with pytest.raises(GradientError, match=r"gain\[\d\] is"):
+        check_gradients(under_sigmoids(Backwards()), X)
+
+
+def test_a_small_wrong_gradient_is_caught_in_a_single_layer():
+    with pytest.raises(GradientError, match="gain"):
+        check_gradients(Backwards(), 1e-8 * X)
+
+
+def test_a_gradient_that_is_really_zero_passes():
+    check_gradients(Sequential([Linear(1e-2 * X[:3], np.ones(3)), BatchNorm(3)]), X)
+
+
+@pytest.mark.parametrize(
+    "layer", [ReLU(), Sequential([Linear(np.ones((2, 3)), np.zeros(2)), ReLU(), ReLU()])]
+)
+def test_a_right_layer_passes_at_its_corner(layer):
+    check_gradients(layer, np.zeros((2, 3)))
+
+
+def test_a_wrong_layer_fails_at_its_corner_too():
+    class Open(ReLU):
+        def backward(self, dy, x):
+            return dy, {}
+
+    with pytest.raises(GradientError, match="by finite differences"):
+        check_gradients(Open(), np.zeros((4, 3)))
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda y: y.astype(np.float32), "turns float64 into float32"),
+        (lambda y: y * np.random.default_rng().random(), "draw random numbers with .*random_like"),
+    ],
+)
+def test_a_forward_pass_that_cannot_be_checked_is_named_and_the_gradient_is_not_blamed(
+    spoil, cause
+):
+    class Own(Scale):
+        def forward(self, x):
+            return spoil(super().forward(x)[0]), x
+
+    with pytest.raises(GradientError, match=rf"^Own\.forward .*{cause}"):
+        check_gradients(Sequential([Own(), Linear(np.ones((2, 3)))]), X)
