@@ -1,5 +1,6 @@
 """minicl: continual learning with hand-written backprop, on NumPy and CuPy."""
 
+from minicl import moved  # noqa: F401
 from minicl.backend import Array, array_module, select_backend, to_host
 from minicl.continual import Hook, Result, Task, permuted, rotated, split
 from minicl.data import Dataset, from_arrays, load_dataset

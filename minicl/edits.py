@@ -38,6 +38,11 @@ def is_original(owner: object, name: str) -> bool:
     return original
 
 
+def is_listed(owner: object, name: str) -> bool:
+    """Whether `owner` takes its function `name` from one of minicl's classes, changed or not."""
+    return label(owner, name) in ORIGINALS
+
+
 def changed(owner: object, *names: str) -> dict[str, CodeType | None]:
     """Those of the functions `names` that are not original, such as {"ReLU.forward": its code}."""
     found = [name for name in names if not is_original(owner, name)]

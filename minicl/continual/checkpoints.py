@@ -7,7 +7,8 @@ the running program already has.
 """
 
 import inspect
-from collections.abc import Iterator, Sequence
+from collections import Counter, OrderedDict, defaultdict, namedtuple
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,9 @@ from minicl.errors import InputError, require
 from minicl.nn import Layer, Model, Optimizer, RowMasks, load_parameters, load_state, save_model
 
 KIND = "minicl-kind"
-COLLECTIONS = {"tuple": tuple, "set": set, "pairs": dict}
+COLLECTIONS: dict[str, Callable[..., Any]] = {
+    kind.__name__: kind for kind in (list, tuple, set, dict, OrderedDict, int, float)
+}
 GENERATORS = {kind.__name__: kind for kind in np.random.BitGenerator.__subclasses__()}
 
 
@@ -98,17 +101,26 @@ class Packer:
             return _of("same", self._names[id(value)])
         if isinstance(value, list):
             return [self.pack(item) for item in value]
-        if type(value) in (tuple, set):
-            return _of(type(value).__name__, self.pack(list(value)))
+        if isinstance(value, tuple) and hasattr(value, "_asdict"):
+            return _of("namedtuple", [type(value).__name__, self.pack(value._asdict())])
+        if isinstance(value, tuple | set):
+            return _of("set" if isinstance(value, set) else "tuple", self.pack(list(value)))
         if isinstance(value, dict):
-            if all(isinstance(key, str) for key in value):
-                return {key: self.pack(item) for key, item in value.items()}
-            return _of("pairs", [self.pack(list(pair)) for pair in value.items()])
+            return self._pack_dict(value)
         if isinstance(value, RowMasks):
             return _of("masks", asdict(value))
         if isinstance(value, np.random.Generator):
             return _of("generator", self.pack(value.bit_generator.state))
         return self._pack_object(value)
+
+    def _pack_dict(self, table: dict[Any, Any]) -> Any:
+        if type(table) is dict and all(isinstance(key, str) for key in table):
+            return {key: self.pack(item) for key, item in table.items()}
+        pairs = [self.pack(list(pair)) for pair in table.items()]
+        for name, collection in COLLECTIONS.items():
+            if isinstance(table, defaultdict) and table.default_factory is collection:
+                return _of("defaultdict", [name, pairs])
+        return _of(type(table).__name__ if type(table) in (Counter, OrderedDict) else "dict", pairs)
 
     def _pack_object(self, value: Any) -> Any:
         """An array, a layer or an optimiser. It gets a number, in case it is met again."""
@@ -130,7 +142,7 @@ class Unpacker:
 
     def attributes(self, owner: object, packed: dict[str, Any]) -> dict[str, Any]:
         """Unpack the attributes of `owner`. It must have its functions already."""
-        state = {}
+        state: dict[str, Any] = {}
         for name, value in packed.items():
             if isinstance(value, dict) and value.get(KIND) == "function":
                 state[name] = getattr(owner, name, None)
@@ -140,7 +152,9 @@ class Unpacker:
                     "a checkpoint cannot hold a function; keep a flag, and choose by that",
                 )
             else:
-                state[name] = self.unpack(value)
+                state[name], fresh = self.unpack(value), getattr(owner, name, None)
+                if isinstance(fresh, defaultdict) and type(state[name]) is dict:
+                    state[name] = defaultdict(fresh.default_factory, state[name])  # a lambda
         return state
 
     def unpack(self, value: Any) -> Any:
@@ -154,6 +168,13 @@ class Unpacker:
         kind, content = value[KIND], value["content"]
         if kind in COLLECTIONS:
             return COLLECTIONS[kind](self.unpack(content))
+        if kind == "Counter":
+            return Counter(dict(self.unpack(content)))
+        if kind == "defaultdict":
+            return defaultdict(COLLECTIONS[content[0]], self.unpack(content[1]))
+        if kind == "namedtuple":
+            name, fields = self.unpack(content)
+            return namedtuple(name, fields)(**fields)
         if kind == "scalar":
             return to_host(content)[()]
         if kind == "masks":

@@ -13,7 +13,7 @@ from minicl.continual.result import Result
 from minicl.continual.scenarios import Task
 from minicl.errors import InputError, LayerError, require, require_type
 from minicl.nn import Layer, Model, Sequential
-from minicl.nn.checks import check_layers
+from minicl.nn.checks import check_layers, layer_behind
 from minicl.nn.parameters import keeping_buffers
 
 TRIAL_BATCH = 7  # examples: unlike most widths, so that a transposed array has the wrong shape
@@ -122,8 +122,9 @@ def check_fit(model: Model, tasks: Sequence[Task]) -> None:
             raise
         except ValueError as error:
             raise InputError(
-                f"the model cannot take the {task.inputs} inputs of task {task.name} ({error}); "
-                "if tasks differ in size, give mlp a list of inputs"
+                f"the model cannot take the {task.inputs} inputs of task {task.name} "
+                f"(in {layer_behind(error)}: {error}); check that layer's sizes, or, if tasks "
+                "differ in size, give mlp a list of inputs"
             ) from error
         if t == 0 or model.needs_task:
             check_layers(network, xp.zeros((TRIAL_BATCH, task.inputs), dtype=dtype))

@@ -38,9 +38,9 @@ class Origin(NamedTuple):
 
 
 class Hook:
-    """Code that the training loop calls at fixed moments. Override the ones that you need.
+    """Code that the training loop calls at fixed points. Override the methods that you need.
 
-    The moments are listed in the order in which they come.
+    They are listed in the order in which they are called.
     """
 
     timed = True  # set False if it only watches: its time between epochs is then not counted
@@ -90,7 +90,7 @@ class Hook:
         """Called after the test that follows a task. It is the last row of `result.accuracy`."""
 
     def log(self, name: str, value: Any) -> None:
-        """Add a number, or an array of them, to `result.measurements[name]`, at any moment."""
+        """Add a number, or an array of them, to `result.measurements[name]`, at any time."""
         note(self, name, value)
 
     def state(self) -> dict[str, Any]:
@@ -103,7 +103,7 @@ class Hook:
 
     @property
     def acts_on_steps(self) -> bool:
-        """Whether it has to be called within steps. If any hook does, steps are not fused."""
+        """Whether it has to be called within steps. If so, `reference_epoch` takes the steps."""
         return any(overrides(self, moment) for moment in STEP_MOMENTS)
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from minicl.continual.hooks import Hook
 from minicl.continual.measurements import Measurements, collect
 from minicl.continual.paths import default_loss
 from minicl.continual.progress import Stopwatch, progress_bar
+from minicl.continual.recognition import Register
 from minicl.continual.routing import Router, for_task, is_addressed, shown_to
 from minicl.continual.scenarios import Task
 from minicl.errors import DivergenceError, require
@@ -69,6 +71,12 @@ class Lesson:
         """Return the training data of task number `task`, in the form that `network` takes."""
         x, y = self.scenario[task].train_data(*placement(self.model))
         return for_task(self.network, x, task), y
+
+    @cached_property
+    def earlier_examples(self) -> Register:
+        """The earlier tasks' training examples, for recognising those that a hook has kept."""
+        xs = (task.train_data(*placement(self.model))[0] for task in self.scenario[: self.task])
+        return Register.of_tasks(xs)
 
     def cut(self, whole: Mapping[str, Array]) -> dict[str, Array]:
         """Cut `network`'s part out of `whole`, whose arrays are shaped as the model's are."""

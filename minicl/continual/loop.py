@@ -1,4 +1,4 @@
-"""The training loop. Read it from the bottom up to follow a batch from the data to the update:
+"""The training loop. A batch goes from the data to the update through these functions:
 
     Trainer.learn          for each task:
       Trainer.learn_next     train on it, and then test on all tasks
@@ -7,6 +7,7 @@
             train_step             forward, loss, backward, update
 
 Without hooks, every loop over hooks does nothing. You can skip those lines on a first reading.
+`lesson.each_hook()` gives the same hooks, and also times them and collects what they log.
 """
 
 from collections.abc import Sequence
@@ -81,7 +82,8 @@ def reference_epoch(
     `order` holds the examples' row numbers, in the order in which to take them. The `hooks` are
     called in each step. `loss` is the loss function, by default the cross-entropy.
     """
-    params, total = network.parameters(), array_module(x).zeros((), dtype=x.dtype)
+    params = network.parameters()  # not copies: the optimiser changes the network through these
+    total = array_module(x).zeros((), dtype=x.dtype)
     for start in range(0, len(order), batch_size):
         batch = order[start : start + batch_size]
         step = Step(network, params, x[batch], y[batch], loss_function=loss or cross_entropy)
@@ -121,7 +123,8 @@ class Trainer:
         t = len(result.accuracy)
         for hook in hooks:
             hook.before_task(model, t)
-        with lesson_for(self, model, tasks, result, hooks) as lesson:  # this task's x, y, network
+        # A lesson holds the task's x and y, and the network that `model.training(t)` cuts out.
+        with lesson_for(self, model, tasks, result, hooks) as lesson:
             self.fit(lesson, random_stream(self.seed, "batch order", t), lesson.title)
         result.accuracy.append(evaluate(model, tasks, hooks))
         for hook in lesson.each_hook():
@@ -134,9 +137,11 @@ class Trainer:
         for _ in lesson.each_epoch(rng, label, self.progress):
             for hook in lesson.each_hook():
                 hook.before_epoch(lesson)
-            epoch = routine_for(lesson, self.run_epoch)  # `reference_epoch`, or its fast equal
+            # This is `reference_epoch`, with the lesson's hooks and loss function filled in.
+            # Or it is a faster routine that gives the same result.
+            run_epoch = routine_for(lesson, self.run_epoch)
             x, y, order = lesson.x, lesson.y, lesson.batch_order()
-            loss = epoch(lesson.network, lesson.optimizer, x, y, order, lesson.batch_size)
+            loss = run_epoch(lesson.network, lesson.optimizer, x, y, order, lesson.batch_size)
             lesson.end_epoch(loss)
             for hook in lesson.each_hook():
                 hook.after_epoch(lesson)

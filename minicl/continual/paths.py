@@ -12,6 +12,7 @@ from minicl.continual.routing import for_steps
 from minicl.edits import is_patch, latest
 from minicl.errors import require, require_count, require_type
 from minicl.nn import Layer, Loss, Optimizer
+from minicl.nn.checks import checked_loss
 
 if TYPE_CHECKING:
     from minicl.continual.lesson import Lesson
@@ -37,8 +38,7 @@ class Path:
         # Only what differs from the defaults is passed, so that a simpler stand-in works too.
         more: tuple[object, ...] = (hooks,) if hooks else ()
         if loss is not latest("cross_entropy", LOOP):
-            require(callable(loss), f"the loss must be a function, not {loss!r}")
-            more = (hooks, loss)
+            more = (hooks, checked_loss(loss))
         return "reference", lambda *arguments: current_reference()(*arguments, *more)
 
 

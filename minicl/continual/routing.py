@@ -11,23 +11,33 @@ keep, join and give to the network. Every other hook gets plain examples.
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from minicl.backend import Array, array_module, to_host
 from minicl.continual.evaluation import placement
 from minicl.continual.hooks import STEP_MOMENTS, Hook, Step, overrides
+from minicl.continual.recognition import UNKNOWN, Register, keys_of
 from minicl.continual.scenarios import Task
+from minicl.errors import require
 from minicl.nn import Cache, Grads, Layer, Model, PerTask, Sequential
 from minicl.nn.switching import Gate, Switch, mixes_examples
 
 if TYPE_CHECKING:
     from minicl.continual.lesson import Lesson
+
+_SHOWN: ContextVar[Shown | None] = ContextVar("shown", default=None)  # what a hook is looking at
+MIXED = (
+    "that mixes tasks with their own heads or masks, so their tasks are not known. List the hook "
+    "before the strategy, or set its `revisits = True` and use `plain_examples` and `for_task`"
+)
 
 
 @contextmanager
@@ -59,7 +69,6 @@ class Router(Sequential):
         self.columns = max(self.inputs) + 1  # of an addressed row
         self.mixing = {name for name, layer in self.children.items() if mixes_examples(layer)}
         self.gates: dict[str, Array] = {}  # by the layer whose input they gate; each (tasks, W)
-        self.shown: Shown | None = None  # what a hook is looking at right now
         xp, dtype = placement(model)
         for t in range(len(tasks)):
             layers = model.task_layers(t)
@@ -104,7 +113,7 @@ class Router(Sequential):
     def _chain(self, x: Array) -> tuple[Sequential, Array]:
         """An ordinary chain of layers for this one batch, and the batch without its addresses."""
         if not is_addressed(self, x):
-            x = self.shown.addressed(x) if self.shown else self.address(x, self.latest)
+            x = shown.addressed(x) if (shown := _SHOWN.get()) else self.address(x, self.latest)
         task = x[:, -1].astype(np.int64)
         layers: dict[str, Layer] = {}
         for name, layer in self.children.items():
@@ -118,51 +127,55 @@ class Router(Sequential):
 
 
 class Shown:
-    """Within `with Shown(router, holder)`, `holder.x` is plain. Then it is addressed again."""
+    """Within `with Shown(lesson, holder)`, `holder.x` is plain. Then it is addressed again."""
 
-    def __init__(self, router: Router, holder: Lesson | Step) -> None:
-        self.router, self.holder, self.rows, self.y = router, holder, holder.x, holder.y
-        self.plain = self.rows[:, : router.inputs[router.latest]]
+    def __init__(self, lesson: Lesson, holder: Lesson | Step) -> None:
+        self.lesson, self.holder, self.rows, self.y = lesson, holder, holder.x, holder.y
+        self.router = cast(Router, lesson.network)
+        self.plain = self.rows[:, : self.router.inputs[self.router.latest]]
 
     def __enter__(self) -> None:
-        self.holder.x, self.outer, self.router.shown = self.plain, self.router.shown, self
+        self.holder.x, self._token = self.plain, _SHOWN.set(self)
 
     def __exit__(self, error: type | None, *_: object) -> None:
-        holder, self.router.shown = self.holder, self.outer
-        if holder.x is self.plain or error:
-            holder.x = self.rows
-        else:
-            holder.x = self.addressed(holder.x, maybe_moved=holder.y is not self.y)
+        _SHOWN.reset(self._token)
+        x, self.holder.x = self.holder.x, self.rows
+        if x is not self.plain and not error:
+            self.holder.x = self.addressed(x, self.holder.y)
 
-    def addressed(self, x: Array, maybe_moved: bool = False) -> Array:
-        """Address examples that the hook has made from those that it was shown.
-
-        As many rows as before keep their tasks, row by row, as they should after a crop. If the
-        hook has picked, repeated or shuffled rows, they are recognised by their values.
-        """
+    def addressed(self, x: Array, y: Array | None = None) -> Array:
+        """Address the examples `x` that a hook gives the network, or hands back with labels `y`."""
         if x is self.plain or is_addressed(self.router, x):
             return self.rows if x is self.plain else x
-        as_many = len(x) == len(self.rows)
+        as_many, xp = len(x) == len(self.rows), array_module(x)
         rows = self.rows.copy() if as_many else self.router.address(x, self.router.latest)
         rows[:, : x.shape[1]] = x
-        if (maybe_moved or not as_many) and self._places:
-            xp, found = array_module(x), np.array([self._places.get(k, -1) for k in _keys(x)], int)
-            rows[xp.asarray(np.flatnonzero(found >= 0))] = self.rows[xp.asarray(found[found >= 0])]
+        if as_many and y is self.y:  # changed where they stand, as by a crop
+            return rows
+
+        # Otherwise look for them among those that were shown, and then among earlier tasks'.
+        keys = keys_of(x)
+        places = self._register.find(keys)
+        found, lost = np.flatnonzero(places != UNKNOWN), np.flatnonzero(places == UNKNOWN)
+        rows[xp.asarray(found)] = self.rows[xp.asarray(places[found])]
+        if len(lost):
+            earlier = self.lesson.earlier_examples
+            places = earlier.find(keys[lost])
+            found, lost = lost[places != UNKNOWN], lost[places == UNKNOWN]
+            tasks = earlier.tasks[places[places != UNKNOWN]]
+            rows[xp.asarray(found), -1] = xp.asarray(tasks, dtype=rows.dtype)
+
+        in_place = as_many and (y is None or bool((y == self.y).all()))
+        if len(lost) and not in_place and (self._register.tasks != self.router.latest).any():
+            require(y is None, f"a hook has made new examples from a batch {MIXED}")
+            warnings.warn(
+                f"new examples count as the current task's, beside a batch {MIXED}", stacklevel=1
+            )
         return rows
 
     @cached_property
-    def _places(self) -> dict[int, int]:
-        """Where each example lies. It is left empty if they all belong to the latest task."""
-        if bool((self.rows[:, -1] == self.router.latest).all()):
-            return {}
-        return {key: place for place, key in enumerate(_keys(self.plain))}
-
-    def __deepcopy__(self, memo: Any) -> None:
-        """A copy of the network takes no data with it."""
-
-
-def _keys(x: Array) -> Iterator[int]:
-    return (hash(row.tobytes()) for row in to_host(x))
+    def _register(self) -> Register:
+        return Register(keys_of(self.plain), to_host(self.rows[:, -1]))
 
 
 def is_addressed(network: Layer, x: Array) -> bool:
@@ -192,22 +205,18 @@ def for_earlier_tasks(network: Layer, x: Array) -> Array:
     return rows
 
 
-def shown_to(hook: Hook, holder: Lesson | Step) -> AbstractContextManager[None]:
-    """Within this, `holder.x` holds plain examples, unless `hook` revisits earlier tasks."""
-    network = holder.network
-    if isinstance(network, Router) and not hook.revisits and is_addressed(network, holder.x):
-        return Shown(network, holder)
-    return nullcontext()
+def shown_to(hook: Hook, lesson: Lesson) -> AbstractContextManager[None]:
+    """Within this, `lesson.x` holds plain examples, unless `hook` revisits earlier tasks."""
+    return Shown(lesson, lesson) if lesson.routed and not hook.revisits else nullcontext()
 
 
 def for_steps(hook: Hook, lesson: Lesson) -> Hook:
     """Return `hook`, or a stand-in that calls it with plain examples in each step."""
-    router = lesson.network
-    if hook.revisits or not isinstance(router, Router):
+    if hook.revisits or not lesson.routed:
         return hook
 
     def call(moment: str, step: Step, *more: Grads) -> Any:
-        with Shown(router, lesson), Shown(router, step):
+        with Shown(lesson, lesson), Shown(lesson, step):
             return getattr(hook, moment)(step, *more)
 
     stand_in = Hook()

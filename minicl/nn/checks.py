@@ -1,18 +1,19 @@
 """Finding the usual slips in a layer of your own, before they turn into a confusing error."""
 
 import inspect
+import traceback
 import warnings
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from minicl.backend import Array, array_module
 from minicl.edits import is_original
-from minicl.errors import LayerError, require_choice, require_type
+from minicl.errors import InputError, LayerError, require, require_choice, require_type
 from minicl.nn.activations import ACTIVATIONS
 from minicl.nn.layers import Grads, Layer, WithoutDx
+from minicl.nn.losses import Loss
 from minicl.nn.mode import trial
 from minicl.nn.parameters import keeping_buffers
 
@@ -44,15 +45,43 @@ def check_layers(network: Layer, x: Array, strict: bool = False) -> None:
     an error if `strict`, and otherwise a warning, since it may be frozen on purpose.
     """
     for name, layer in _own_layers(network):
-        with keeping_buffers(network):
-            inputs = network.inputs_of(name, x) if name else x
+        state = np.random.get_state()  # in case the layer draws from it
         try:
-            twin = layer.copy()
-        except TypeError:  # it holds something such as an open file; training does not copy it
+            with keeping_buffers(network):
+                inputs = network.inputs_of(name, x) if name else x
+            with trial(), np.errstate(all="ignore"):
+                _check_layer(layer.copy(), inputs, strict or inputs is not x, strict)
+        except LayerError:
+            raise
+        except Exception:  # perhaps only this made-up batch does not suit it; a real one will show
             continue
-        # A method that is not written yet says so itself, when it is needed.
-        with trial(), np.errstate(all="ignore"), suppress(NotImplementedError):
-            _check_layer(twin, inputs, needs_dx=strict or inputs is not x, strict=strict)
+        finally:
+            np.random.set_state(state)
+
+
+def layer_behind(error: Exception) -> str:
+    """Return the class name of the innermost layer in which `error` was raised."""
+    selves = [frame.f_locals.get("self") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return next((type(s).__name__ for s in reversed(selves) if isinstance(s, Layer)), "a layer")
+
+
+def checked_loss(loss: Loss) -> Loss:
+    """Return the same `loss`, but with a message if it returns the wrong kind of thing."""
+    require(callable(loss), f"the loss must be a function, not {loss!r}")
+
+    def checked(logits: Array, y: Array) -> tuple[Array, Array]:
+        output = loss(logits, y)
+        shapes = (
+            [getattr(part, "shape", ()) for part in output] if isinstance(output, Sequence) else []
+        )
+        if shapes != [(), logits.shape]:
+            raise InputError(
+                "a loss function must return (loss, dlogits): one number for the whole batch, "
+                f"and an array of the logits' shape {logits.shape}"
+            )
+        return output
+
+    return checked
 
 
 def _own_layers(layer: Layer, name: str = "") -> Iterator[tuple[str, Layer]]:
@@ -67,8 +96,8 @@ def _own_layers(layer: Layer, name: str = "") -> Iterator[tuple[str, Layer]]:
 def _check_layer(layer: Layer, x: Array, needs_dx: bool, strict: bool) -> None:
     who, xp = type(layer).__name__, array_module(x)
     y, cache = _pair(layer.forward(x), f"{who}.forward must return (y, cache)")
-    if not isinstance(y, xp.ndarray):
-        raise LayerError(f"{who}.forward must return an array as y, not {type(y).__name__}")
+    if not (isinstance(x, xp.ndarray) and isinstance(y, xp.ndarray)):
+        return  # two layers of your own may agree on something else
     returned = (layer if needs_dx else WithoutDx(layer)).backward(xp.ones_like(y), cache)
     dx, grads = _pair(returned, f"{who}.backward must return (dx, grads)")
     if needs_dx and getattr(dx, "shape", None) != x.shape:
@@ -89,8 +118,8 @@ def _check_grads(who: str, grads: Any, params: Grads, strict: bool) -> None:
         warnings.warn(f"{who}.backward gives {missing} no gradient, so no training", stacklevel=1)
     for name, grad in grads.items():
         param, shape = params[name], getattr(grad, "shape", ())
-        if not hasattr(param, "shape"):
-            raise LayerError(f"{who}'s parameter {name} must be an array, not {param!r}")
+        if not (isinstance(param, array_module(param).ndarray) and param.dtype.kind in "fc"):
+            raise LayerError(f"{who}'s parameter {name} must be an array of floats, not {param!r}")
         if shape != param.shape and (shape != () or param.size > 1):
             raise LayerError(
                 f"in {who}.backward, the gradient of {name} {_shape(grad)}, but should have "

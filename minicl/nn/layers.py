@@ -2,6 +2,9 @@
 
 Shapes, here and everywhere: N examples, D inputs, H outputs of a layer, K classes.
 `dx` always means the gradient of the loss with respect to `x`, and has the shape of `x`.
+
+`is_original` asks whether you have left a method as minicl wrote it. Only then may a shortcut be
+taken. On a first reading, take the answer to be yes.
 """
 
 from __future__ import annotations
@@ -13,7 +16,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from minicl.backend import Array, in_chunks
-from minicl.edits import is_original
+from minicl.edits import is_listed, is_original
 from minicl.errors import InputError, LayerError, require_count
 from minicl.nn.mode import predicting
 from minicl.nn.parameters import ParameterTree
@@ -48,7 +51,7 @@ class Layer(ParameterTree):
         """Predict: compute the output for `x`, with dropout off and no statistics updated."""
         with predicting():
             output = self.forward(x)
-        if not isinstance(output, tuple | list):
+        if not isinstance(output, tuple | list) or output[0] is None:
             raise LayerError(f"{type(self).__name__}.forward must return (y, cache)")
         return output[0]
 
@@ -135,7 +138,7 @@ class Sequential(Layer):
         for name, layer in reversed(self.children.items()):
             if name == first and not need_dx:
                 layer = WithoutDx(layer)
-            dy, layer_grads = layer.backward(dy, caches[name])  # its dx is the next one's dy
+            dy, layer_grads = layer.backward(dy, caches[name])  # its dx is the earlier layer's dy
             for key, grad in layer_grads.items():
                 grads[f"{name}.{key}"] = grad
         return dy, grads
@@ -177,6 +180,8 @@ class WithoutDx(Layer):
         self.layer = layer
 
     def backward(self, dy: Array, cache: Cache) -> tuple[Any, Grads]:
-        if not is_original(self.layer, "backward") and is_original(self.layer, "param_grads"):
-            return self.layer.backward(dy, cache)  # you have changed it, so it must not be skipped
-        return None, self.layer.param_grads(dy, cache)
+        if is_original(self.layer, "backward") or not is_listed(self.layer, "param_grads"):
+            return None, self.layer.param_grads(dy, cache)
+        return self.layer.backward(
+            dy, cache
+        )  # you wrote this `backward`, so it must not be skipped

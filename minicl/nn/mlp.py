@@ -49,7 +49,7 @@ def mlp(
 
     def linear(position: int, fan_in: int, fan_out: int, task: int = 0) -> Layer:
         rng = random_stream(seed, "weights", position, task)
-        active = 1.0 if position == 1 else alpha  # masks thin out all inputs but the data
+        active = 1.0 if position == 1 else alpha  # later layers get only the active units
         return Linear.random(fan_in, fan_out, rng, bias, active)
 
     first = shared_or_per_task(inputs, lambda size, task: linear(1, size, width, task))

@@ -77,10 +77,13 @@ class Model(Sequential):
             return {}
         widths = {}
         for name, layer in self.task_layers(task).items():
-            if type(layer) is Linear:  # a subclass might mean something else by its rows
+            # Code of your own might mean something else by a layer's rows.
+            if type(layer) is Linear and not {"forward", "backward"} & vars(layer).keys():
                 widths[name] = len(layer.params["W"])
             else:
-                require(not layer.parameters(), f"row masks cover Linear layers only, not {name}")
+                require(
+                    not layer.parameters(), f"row masks cover plain Linear layers only, not {name}"
+                )
         *hidden, head = widths
         rows = {
             name: self.masks.active_rows(task, i, widths[name]) for i, name in enumerate(hidden)
@@ -134,6 +137,7 @@ class Model(Sequential):
         layers, entries, columns = self.task_layers(task), {}, None
         for name, rows in self.active_rows(task).items():
             rows = array_module(layers[name].params["W"]).asarray(rows)
+            # W[rows[:, None], columns] takes those columns of each of those rows.
             entries[f"{name}.W"] = rows if columns is None else (rows[:, None], columns)
             entries[f"{name}.b"] = rows
             columns = rows

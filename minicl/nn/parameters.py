@@ -98,10 +98,13 @@ def prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
 @contextmanager
 def keeping_buffers(network: Layer) -> Iterator[None]:
     """Put all buffers back afterwards, in case a layer updates its own even in prediction."""
-    kept = [(layer, {k: v.copy() for k, v in layer.buffers.items()}) for _, layer in network.walk()]
+    tables = [layer.buffers for _, layer in network.walk()]
+    kept = [(table, name, b, copy.deepcopy(b)) for table in tables for name, b in table.items()]
     try:
         yield
     finally:
-        for layer, buffers in kept:
-            for name, buffer in buffers.items():
-                layer.buffers[name][...] = buffer
+        for table, name, buffer, values in kept:
+            if table[name] is not buffer:
+                table[name] = buffer
+            if getattr(buffer, "ndim", 0):
+                buffer[...] = values

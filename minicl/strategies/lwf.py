@@ -14,6 +14,7 @@ import numpy as np
 
 from minicl.backend import Array, array_module, to_host
 from minicl.continual import Lesson, Step, for_earlier_tasks
+from minicl.edits import is_patch
 from minicl.errors import require, require_not_negative, require_positive
 from minicl.nn import Layer, PerTask, log_softmax, trial
 from minicl.nn.layers import Grads
@@ -45,6 +46,8 @@ class LwF(Strategy):
             self.classes, self._teacher = [], None
         elif self.strength > 0:
             self._teacher = lesson.network.copy()
+            # A layer with its own way to predict may be random in a way that no trial repeats.
+            self._predicts = any(is_patch(layer.__call__) for _, layer in self._teacher.walk())
             outputs = np.arange(lesson.network(lesson.x[:1]).shape[1])
             self._seen = array_module(lesson.x).asarray(np.isin(outputs, self.classes))
 
@@ -53,7 +56,7 @@ class LwF(Strategy):
             return {}
         x = for_earlier_tasks(step.network, step.x)
         with trial():
-            q = self._soften(self._teacher.forward(x)[0])
+            q = self._soften(self._teacher(x) if self._predicts else self._teacher.forward(x)[0])
         with trial():
             logits, cache = step.network.forward(x)
         p = self._soften(logits)

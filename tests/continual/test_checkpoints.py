@@ -1,10 +1,11 @@
 import json
+from collections import Counter, OrderedDict, defaultdict
 
 import numpy as np
 import pytest
 
 from minicl import SGD, Adam, Hook, InputError, Strategy, mlp, residual_mlp
-from minicl.continual import load_checkpoint, save_checkpoint
+from minicl.continual import Origin, load_checkpoint, save_checkpoint
 from minicl.experiments import Config
 from minicl.experiments.job import Job
 from minicl.nn import Layer, Linear
@@ -29,12 +30,31 @@ def through_a_checkpoint(tmp_path, state, model=None, optimizer=None, xp=np):
 
 @pytest.mark.parametrize(
     "value",
-    [(1, (2.5, "a")), {3, 4}, {0: None, (1, 2): [True]}, np.float32(0.1), np.int64(3), 2**100],
+    [
+        (1, (2.5, "a")),
+        {3, 4},
+        {0: None, (1, 2): [True]},
+        np.float32(0.1),
+        np.int64(3),
+        2**100,
+        Origin("a", 2.0),
+        Counter("aab"),
+        defaultdict(list, {"a": [1]}),
+        OrderedDict(b=1, a=2),
+    ],
     ids=repr,
 )
 def test_a_value_comes_back_as_the_same_kind(tmp_path, value):
     hook, _, _ = through_a_checkpoint(tmp_path, {"value": value})
     assert repr(hook.value) == repr(value)
+
+
+def test_a_defaultdict_keeps_its_own_function(tmp_path):
+    old, new = Hook(), Hook()
+    old.counts, new.counts = defaultdict(lambda: 7, a=1), defaultdict(lambda: 7)
+    save_checkpoint(tmp_path / "c.npz", mlp(2, 3), SGD(), [old])
+    load_checkpoint(tmp_path / "c.npz", mlp(2, 3), SGD(), [new])
+    assert (new.counts["a"], new.counts["b"]) == (1, 7)
 
 
 def test_each_array_comes_back_on_its_own_back_end(tmp_path, stand_in):

@@ -153,7 +153,7 @@ def measured(result):
     return result.accuracy, result.measurements
 
 
-@settings(max_examples=80)
+@settings(max_examples=120)
 @given(MIXES)
 def test_a_mix_is_refused_or_runs_and_resumes_exactly_and_is_not_changed_by_testing(tmp_path, mix):
     try:

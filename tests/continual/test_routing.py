@@ -3,7 +3,17 @@
 import numpy as np
 import pytest
 
-from minicl import SGD, Hook, Model, check_gradients, mlp, rotated, to_host, train_jointly
+from minicl import (
+    SGD,
+    Hook,
+    InputError,
+    Model,
+    check_gradients,
+    mlp,
+    rotated,
+    to_host,
+    train_jointly,
+)
 from minicl.continual import CropAndFlip, for_task, plain_examples
 from minicl.continual.routing import Router
 from minicl.nn import BatchNorm, Linear, PerTask, ReLU, cross_entropy
@@ -21,6 +31,7 @@ class Looking(Hook):
         assert lesson.x.shape[1] == 3 and not lesson.routed
         whole = lesson.network(lesson.x)
         np.testing.assert_allclose(lesson.network(lesson.x[[-1, 0]]), whole[[-1, 0]])
+        np.testing.assert_allclose(lesson.network.copy()(lesson.x[::-1])[::-1], whole)
 
     def extra_grads(self, step):
         assert step.x.shape[1] == self.lesson.x.shape[1] == 3
@@ -53,6 +64,36 @@ def test_other_hooks_see_plain_examples_which_keep_their_tasks(strategy, how):
     watched = train(*problem("heads and masks"), (), hooks=hooks)
     assert looking.checked
     assert_same_parameters(watched, train(*problem("heads and masks"), strategy()), 1e-12)
+
+
+def test_examples_that_a_hook_has_kept_still_go_through_their_own_task_s_layers(xp):
+    class Probe(Hook):
+        def after_training(self, lesson):
+            kept.append(lesson.x[:4].copy())
+            self.logits = [to_host(lesson.network(x)) for x in kept]
+
+    (model, tasks), kept = problem("heads and masks"), []
+    train(model.to(xp), tasks, Replay(10), hooks=[probe := Probe()])
+    for t, (x, logits) in enumerate(zip(kept, probe.logits, strict=True)):
+        np.testing.assert_allclose(logits[:, : tasks[t].classes], to_host(model(x, t)))
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_new_examples_in_a_mixed_batch_are_refused_rather_than_guessed(copies):
+    class Views(Hook):
+        def before_step(self, step):
+            rows = np.arange(len(step.x))[::-1].repeat(copies)
+            step.x, step.y = 0.9 * step.x[rows], step.y[rows]
+
+    class Peeking(Hook):
+        def before_step(self, step):
+            step.network(0.9 * step.x[:1])
+
+    train(*problem("heads"), Replay(10), hooks=[Views(), Peeking()])  # before it, all is well
+    with pytest.raises(InputError, match="List the hook before the strategy"):
+        train(*problem("heads"), (), hooks=[Replay(10), Views()])
+    with pytest.warns(UserWarning, match="count as the current task's"):
+        train(*problem("heads"), (), hooks=[Replay(10), Peeking()])
 
 
 @pytest.mark.parametrize("strategy", ["replay", "lwf", "der++", "agem", "joint"])

@@ -1,4 +1,4 @@
-"""A change to the readable code is what trains, whether it is patched in or edited in the source."""
+"""A change to the readable code is what trains, whether by a patch or by an edit to the source."""
 
 import shutil
 import warnings
@@ -120,6 +120,10 @@ def test_a_patch_of_one_object_counts_too():
     optimizer.update = lambda *args: None
     model.children["activation1"].forward = nn.Tanh().forward
     assert not is_covered(dense(), optimizer, x) and not is_covered(model, SGD(), x)
+    masked = mlp(16, 4, alpha=0.5)  # whose layers are cut out anew, without the patch
+    masked.children["head"].backward = lambda *args: None
+    with pytest.raises(InputError, match="plain Linear layers only, not head"):
+        train_continually(masked, TASKS, SGD())
 
 
 @pytest.mark.filterwarnings("error")
@@ -131,13 +135,15 @@ def test_a_patch_of_something_else_leaves_the_fast_path_on(xp, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:.*fast path is off")
-@pytest.mark.parametrize("subclass", [False, True])
-def test_the_first_layer_s_own_backward_is_not_skipped(monkeypatch, subclass):
+@pytest.mark.parametrize("how", ["subclass", "patch", "patch with param_grads"])
+def test_the_first_layer_s_own_backward_is_not_skipped(monkeypatch, how):
     def backward(self, dy, x):
         return dy @ self.params["W"], {name: 0 * p for name, p in self.params.items()}
 
     model = dense()
-    if subclass:
+    if "param_grads" in how:
+        monkeypatch.setattr(Linear, "param_grads", lambda *args, f=Linear.param_grads: f(*args))
+    if how == "subclass":
         for name in ("hidden1", "head"):
             model.children[name].__class__ = type("Still", (Linear,), {"backward": backward})
     else:

@@ -72,6 +72,38 @@ def test_a_first_layer_needs_no_dx_and_the_trial_leaves_the_layer_alone():
     assert first.passes == 2
 
 
+def test_the_trial_uses_no_global_random_numbers_and_does_not_insist_on_its_own_batch():
+    class Grouped(Gain):
+        def backward(self, dy, x):
+            draws.append(np.random.random())
+            return super().backward(dy.reshape(-1, 4, 5).reshape(dy.shape), x)
+
+    draws, model = [], mlp(4, 5, activation=Grouped)
+    model.children["activation1"].buffers["count"] = 0  # which need not be an array
+    np.random.seed(0)
+    train_continually(model, blobs(4, 2), SGD(), 1, 60)
+    assert draws[-2:] == np.random.RandomState(0).random(2).tolist()
+
+
+def whole_numbers(width):
+    layer = Gain(width)
+    layer.params["g"] = np.ones(width, int)
+    return layer
+
+
+@pytest.mark.parametrize(
+    ("activation", "message"),
+    [
+        (whole_numbers, "parameter g must be an array of floats"),
+        (lambda width: Gain(width + 1), "in Gain: operands"),
+        (slipped(forward=lambda _, x: (None, x)), r"must return \(y, cache\)"),
+    ],
+)
+def test_slips_in_a_layer_s_arrays(activation, message):
+    with pytest.raises(InputError, match=message):
+        train_continually(mlp(4, 5, activation=activation), blobs(4, 2), SGD())
+
+
 def test_each_layer_has_its_own_table_of_parameters():
     assert (Gain(2).params["g"].size, Gain(3).params["g"].size, Layer().params) == (2, 3, {})
 

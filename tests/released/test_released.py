@@ -64,6 +64,12 @@ def test_every_public_name_and_argument_still_exists():
     assert broken == []
 
 
+def test_a_name_that_has_moved_is_still_in_its_old_file():
+    assert record.look_up("minicl.nn.model:mlp") is record.look_up("minicl:mlp")
+    assert record.look_up("minicl.continual.hooks:Lesson").__name__ == "Lesson"
+    assert record.look_up("minicl.nn.layers:prefixed")("a", {"b": 1}) == {"a.b": 1}
+
+
 def test_every_flag_still_exists_and_takes_what_it_took():
     now = record.flags(make_parser())
     for flag, (count, choices) in recorded("flags").items():

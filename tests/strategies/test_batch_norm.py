@@ -5,7 +5,7 @@ import pytest
 from scipy.special import log_softmax
 
 from minicl import SGD, Hook, mlp, residual_mlp, split, train_continually
-from minicl.nn import numerical_gradient, trial
+from minicl.nn import ReLU, numerical_gradient, trial
 from minicl.strategies import DERPlusPlus, LwF
 from tests.strategies.helpers import problem, train
 
@@ -27,6 +27,24 @@ def test_lwf_s_gradient_is_zero_while_the_student_equals_the_teacher(make, class
 
     train(make(classes).astype(np.float64), problem(count=2)[1], Watched())
     assert sizes[0] == 0 < sizes[1]
+
+
+def test_lwf_s_teacher_predicts_if_a_layer_has_its_own_way_to():
+    class OwnDropout(ReLU):
+        def forward(self, x):
+            trained.add(id(self))
+            return super().forward(x)
+
+        def __call__(self, x):
+            return np.maximum(x, 0)
+
+    class Forgetting(Hook):
+        def before_training(self, lesson):
+            trained.clear()  # of the copy that was tried before the run
+
+    trained, model = set(), mlp(3, 4, 1, 3, activation=OwnDropout)
+    train(model, problem(count=2)[1], LwF(), hooks=[Forgetting()])
+    assert trained == {id(model.children["activation1"])}
 
 
 def test_der_with_batch_norm_follows_the_gradient_of_one_joined_pass():

@@ -1,0 +1,16 @@
+"""Keeps names importable from the files that held them in an earlier release."""
+
+from importlib import import_module
+
+MOVED = [  # the name, its earlier module, and its present one
+    ("mlp", "nn.model", "nn"),
+    ("prefixed", "nn.layers", "nn.parameters"),
+    ("Lesson", "continual.hooks", "continual.lesson"),
+    ("Stopwatch", "continual.hooks", "continual.progress"),
+    ("CHUNK", "continual.evaluation", "backend"),
+    ("DIVERGED", "continual.loop", "continual.lesson"),
+]
+
+for name, earlier, present in MOVED:
+    value = getattr(import_module(f"minicl.{present}"), name)
+    setattr(import_module(f"minicl.{earlier}"), name, value)
