@@ -5,7 +5,7 @@ import argparse
 from minicl.backend import gpu_problem, select_backend
 from minicl.cli.options import add_data_dir
 from minicl.data import data_folder
-from minicl.experiments.record import environment
+from minicl.experiments.engine.record import environment
 from minicl.machine import available_memory
 
 

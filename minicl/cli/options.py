@@ -1,44 +1,65 @@
 """The options that several commands share."""
 
 import argparse
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import fields
+from typing import Any, get_args, get_origin, get_type_hints
 
 from minicl.backend import BACKENDS
 from minicl.data import Dataset, load_dataset
-from minicl.experiments import Resources, Sweep
-from minicl.experiments.depth import GrowthSweep
-from minicl.experiments.output import as_typed
-from minicl.experiments.running import raise_failures
+from minicl.experiments import Resources, Sweep, raise_failures
+from minicl.experiments.engine import Settings
+from minicl.output import as_typed
 
 
-@dataclass(frozen=True)
-class Settings:
-    """Options that each set the field of the same name in a configuration class."""
+def add_settings(parser: argparse.ArgumentParser, settings: type[Settings]) -> dict[str, Any]:
+    """Add an option for each declared setting. Returns the groups of options, by their titles."""
+    groups: dict[str, Any] = {"data": parser.add_argument_group("data")}
+    groups["data"].add_argument(
+        "--dataset",
+        default="mnist",
+        metavar="NAME|PATH",
+        help="see `minicl data list`, or give your own files (default: mnist)",
+    )
+    add_data_options(groups["data"])
+    hints = get_type_hints(settings)
+    for field in [field for field in fields(settings) if field.metadata]:
+        declared, hint = field.metadata["declared"], hints[field.name]
+        kind, text = (get_args(hint) or [hint])[0], declared.help  # of `int | None`, int
+        options: dict[str, Any] = {"nargs": "+", "type": kind}
+        options["metavar"] = {int: "N", float: "X"}.get(kind, "NAME")
+        if kind is bool:
+            actions: dict[Any, str] = {False: "store_true", True: "store_false"}
+            options = {"action": actions.get(field.default, argparse.BooleanOptionalAction)}
+        elif declared.plugin:
+            text += f": {', '.join(declared.choices)}, or your own FILE.py:{declared.plugin}"
+        elif declared.choices:
+            options = {"nargs": "+", "type": str.lower, "choices": declared.choices}
+        if kind is not bool and (usual := as_typed(declared.listed or field.default)) not in (
+            "",
+            None,
+        ):
+            text += f" (default: {usual})"
+        if declared.group not in groups:
+            groups[declared.group] = parser.add_argument_group(declared.group)
+        flags = declared.flags or [f"--{field.name.replace('_', '-')}"]
+        groups[declared.group].add_argument(
+            *flags, dest=field.name, default=None, help=text, **options
+        )
+    return groups
 
-    config: Any
-    choices: Mapping[str, Collection[str]]
 
-    def add(self, group: Any, name: str, help: str, **options: Any) -> None:
-        default = getattr(self.config, name)
-        implied: dict[str, Any] = {}
-        if name in self.choices:
-            implied = {"choices": self.choices[name], "type": str.lower}
-        elif default is False:
-            implied = {"action": "store_true"}
-        elif isinstance(default, int | float) or options.get("type") is int:
-            kind = float if isinstance(default, float) else int
-            implied = {"type": kind, "metavar": "N" if kind is int else "X"}
-        shown = as_typed(default)
-        if shown not in (None, "") and shown is not False:
-            help += f" (default: {shown})"
-        flag = f"--{name.replace('_', '-')}"
-        group.add_argument(flag, default=default, help=help, **implied | options)
-
-    def given(self, args: argparse.Namespace) -> dict[str, Any]:
-        names = (field.name for field in fields(self.config))
-        return {name: getattr(args, name) for name in names if name in args}
+def lists_from(args: argparse.Namespace, settings: type[Settings]) -> dict[str, list[Any]]:
+    """Return the values of each setting that was given, for `combinations`."""
+    lists, hints = {}, get_type_hints(settings)
+    for field in [field for field in fields(settings) if field.metadata]:
+        given = getattr(args, field.name)
+        if given is None:
+            given = list(field.metadata["declared"].listed)
+        elif get_origin(hints[field.name]) is tuple:  # all the values together are one setting
+            given = [tuple(given)]
+        if given != []:
+            lists[field.name] = given if isinstance(given, list) else [given]
+    return lists
 
 
 def add_data_dir(group: Any) -> None:
@@ -106,7 +127,7 @@ def resources_from(args: argparse.Namespace) -> Resources:
     )
 
 
-def run_and_report(sweep: Sweep | GrowthSweep, preset: str | None = None) -> None:
+def run_and_report(sweep: Sweep, preset: str | None = None) -> None:
     """What did finish is reported even if some runs failed."""
     try:
         failures = sweep.run()

@@ -1,11 +1,9 @@
 """Reproduce a table or figure of a paper, and test its claims."""
 
 import argparse
-import re
 import sys
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 
 from minicl.backend import select_backend
 from minicl.cli.options import (
@@ -17,12 +15,10 @@ from minicl.cli.options import (
 )
 from minicl.data import Dataset
 from minicl.data.listing import NotFoundError
-from minicl.errors import require, require_choice
-from minicl.experiments import PRESETS, STUDIES, ResultFolder, Sweep, studies
-from minicl.experiments.depth import APPENDIX, GrowthFolder, GrowthSweep, appendix
-from minicl.experiments.estimate import in_words
-from minicl.experiments.presets import QUICK_SIZE, QUICK_WIDTH, VARYING
-from minicl.experiments.storage import key
+from minicl.errors import require
+from minicl.experiments.engine import Preset, Scale, Sweep
+from minicl.experiments.engine.presets import PRESETS, preset_named
+from minicl.experiments.engine.timing import in_words
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,99 +63,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     if args.list:
-        _list()
+        for name, preset in PRESETS.items():
+            large = "".join(f"; {name} at the paper's size" for name in preset.paper_datasets)
+            print(f"{name:<12} {preset.title} ({', '.join(preset.datasets)}{large})")
         return
-    name = _preset_named(args.name)
-    if name in APPENDIX:
-        _lipgrow(name, args)
-    elif name in STUDIES:
-        _study(name, args)
-    else:
-        _width_paper(name, args)
-
-
-def _list() -> None:
-    for name, preset in PRESETS.items():
-        print(f"{name:<12} {preset.title} ({', '.join(preset.datasets)})")
-    for name, experiment in APPENDIX.items():
-        print(f"{name:<12} {experiment.title} (mnist; cifar10 at the paper's size)")
-    for name, study in STUDIES.items():
-        print(f"{name:<12} {study.title}")
-
-
-def _preset_named(typed: str) -> str:
-    """Only letters and digits count, so "Table 1a" will do."""
-    require(typed, "name a table or figure; --list shows them")
-    names = [*PRESETS, *APPENDIX, *STUDIES]
-    by_letters = {re.sub(r"\W|_", "", name): name for name in names}
-    name = by_letters.get(re.sub(r"\W|_", "", typed.lower()), typed)
-    require_choice("the name", name, names)
-    return name
-
-
-def _lipgrow(name: str, args: argparse.Namespace) -> None:
-    require(not (args.quick and args.paper_size), "give --quick or --paper-size, not both")
-    resources = resources_from(args)
-    dataset = _one_dataset(name, args, usual="cifar10" if args.paper_size else "mnist")
-    size = appendix.size_for(args.paper_size, args.quick, dataset)
-    configs = APPENDIX[name].configs(size, dataset.name, args.seeds or ())
-    sweep = GrowthSweep(configs, dataset, GrowthFolder(args.out), resources, appendix.VARYING)
-    _carry_out(sweep, name, [key(config) for config in configs], args)
-
-
-def _study(name: str, args: argparse.Namespace) -> None:
-    require(not args.paper_size, f"{name} has only one size, besides --quick")
-    resources, dataset = resources_from(args), _one_dataset(name, args, usual="mnist")
-    configs = STUDIES[name].configs(dataset.name, args.seeds or ())
-    tasks = replace(configs[0], train_size=None).make_tasks(dataset)
-    size = studies.QUICK_SIZE if args.quick else configs[0].train_size
-    if size and size >= min(len(task.dataset.x_train) for task in tasks):
-        size = None  # a small dataset is used whole
-    configs = [replace(config, train_size=size) for config in configs]
-    sweep = Sweep(configs, [dataset], ResultFolder(args.out), resources, studies.VARYING)
-    _carry_out(sweep, name, [dataset.name], args)
-
-
-def _one_dataset(name: str, args: argparse.Namespace, usual: str) -> Dataset:
-    widths = (args.min_width, args.max_width, args.joint_max_width)
-    require(widths == (32, None, None), f"{name} has no widths to choose from")
-    require(len(args.dataset or []) < 2, f"{name} takes one dataset at a time")
-    return load_from(args, args.dataset[0] if args.dataset else usual)
-
-
-def _width_paper(name: str, args: argparse.Namespace) -> None:
-    require(not args.paper_size, f"{name} has the paper's size already, unless you lower it")
-    preset, resources = PRESETS[name], resources_from(args)
-    max_width = QUICK_WIDTH if args.quick and args.max_width is None else args.max_width
-
-    datasets, absent = _load(args, args.dataset or preset.datasets)
-    configs = []
-    for dataset in datasets:
-        own = preset.configs(
-            [dataset.name], args.seeds or [0], args.min_width, max_width, args.joint_max_width
-        )
-        size = QUICK_SIZE if args.quick and len(dataset.x_train) > QUICK_SIZE else None
-        configs += [replace(config, train_size=size) for config in own]
-    sweep = Sweep(configs, datasets, ResultFolder(args.out), resources, VARYING)
-    _carry_out(sweep, name, [*sweep.datasets, *absent], args)
-
-
-def _carry_out(
-    sweep: Sweep | GrowthSweep, name: str, members: list[str], args: argparse.Namespace
-) -> None:
-    print(_forecast(sweep, name), file=sys.stdout if args.estimate else sys.stderr)
+    preset, resources = preset_named(args.name), resources_from(args)
+    scale = Scale(args.quick, args.paper_size, args.min_width, args.max_width, args.joint_max_width)
+    usual = (args.paper_size and preset.paper_datasets) or preset.datasets
+    datasets, absent = _load(args, args.dataset or usual)
+    configs = preset.configs(datasets, args.seeds or (), scale)
+    sweep = Sweep(configs, datasets, preset.folder(args.out), resources, preset.varying)
+    print(_forecast(sweep, preset), file=sys.stdout if args.estimate else sys.stderr)
     if not args.estimate:
-        sweep.folder.add_reproduction(name, members)
-        run_and_report(sweep, name)
+        sweep.folder.add_reproduction(preset.name, [*preset.members(configs), *absent])
+        run_and_report(sweep, preset.name)
 
 
-def _forecast(sweep: Sweep | GrowthSweep, name: str) -> str:
+def _forecast(sweep: Sweep, preset: Preset) -> str:
     if not sweep.pending:
         return "Nothing is left to run."
     xp = select_backend("numpy" if sweep.resources.scheduler else sweep.backend)
     seconds = sweep.estimate_seconds(xp)
     runs = "1 run" if len(sweep.pending) == 1 else f"{len(sweep.pending)} runs"
-    options = "--max-width, --joint-max-width" if name in PRESETS else "--seeds 0"
+    options = "--max-width, --joint-max-width" if "max_width" in preset.scales else "--seeds 0"
     advice = f" {options} and --quick shorten it." if seconds > 600 else ""
     return f"{runs} to do: {in_words(seconds)} on this machine, one at a time.{advice}"
 

@@ -3,6 +3,7 @@
 import argparse
 import warnings
 from dataclasses import replace
+from typing import Any
 
 from minicl.experiments import Config
 from minicl.strategies import STRATEGIES
@@ -11,39 +12,12 @@ from minicl.strategies.catalog import options_of, parse_options, takers
 VARYING = ("strategy", "strength", "buffer_size", "options")  # within one folder
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_arguments(group: Any) -> None:
     listing = "; ".join(
         " ".join([name, *(f"{key}={value}" for key, value in options_of(name).items())])
         for name in STRATEGIES
     )
-    group = parser.add_argument_group("strategies", f"With their options and defaults: {listing}.")
-    group.add_argument(
-        "--strategy",
-        "--strategies",
-        dest="strategies",
-        nargs="+",
-        default=["naive"],
-        metavar="NAME[+NAME]",
-        help="a run for each; one of your own is FILE.py:CLASS (default: naive)",
-    )
-    group.add_argument(
-        "--strength",
-        dest="strengths",
-        type=float,
-        nargs="+",
-        default=[],
-        metavar="X",
-        help="of the penalty or distillation; a run for each value",
-    )
-    group.add_argument(
-        "--buffer-size",
-        dest="buffer_sizes",
-        type=int,
-        nargs="+",
-        default=[],
-        metavar="N",
-        help="old examples to keep; a run for each value",
-    )
+    group.description = f"With their options and defaults: {listing}."
     group.add_argument(
         "--option",
         dest="assignments",
@@ -57,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def variants(base: Config, args: argparse.Namespace) -> list[Config]:
     """`base` under each strategy, and with each value of the options that this strategy has."""
+    args.strategies, args.strengths = args.strategy or ["naive"], args.strength or []
+    args.buffer_sizes = args.buffer_size or []
     for option, given in [("strength", args.strengths), ("buffer_size", args.buffer_sizes)]:
         if given and not any(takers(text, option) for text in args.strategies):
             flag = option.replace("_", "-")

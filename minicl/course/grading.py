@@ -14,8 +14,8 @@ from minicl.course.assignment import Assignment
 from minicl.course.marking import Limits, Marks, mark, zero
 from minicl.course.submissions import Submission, find_submissions
 from minicl.errors import require, require_count
-from minicl.experiments.output import claim_outputs, refuse_overwriting, write_csv
 from minicl.files import write_text
+from minicl.output import claim_outputs, refuse_overwriting, write_csv
 
 OUTPUTS = ("gradebook.csv", "written.csv", "feedback", "results.json")
 WRITTEN = "WRITTEN"  # a variable whose name starts with this is an answer in words

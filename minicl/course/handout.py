@@ -15,8 +15,8 @@ from pathlib import Path
 
 from minicl.course.assignment import Assignment, parse
 from minicl.errors import InputError, require
-from minicl.experiments import claim_outputs
 from minicl.files import write_text
+from minicl.output import claim_outputs
 
 MARK = re.compile(r"#+\s*(BEGIN|END)[ _-]*SOLUTION", re.IGNORECASE)
 HANDOUT = re.compile(r"\s*# HANDOUT: ?(.*)", re.IGNORECASE)

@@ -1,16 +1,21 @@
-"""Experiments: configurations, sweeps over them, result files, and the paper's figures."""
+"""Experiments: sweeps of runs, their result files and reports, and the papers' presets.
 
-from minicl.experiments.config import Config
-from minicl.experiments.folder import ResultFolder
-from minicl.experiments.memory import check_memory
-from minicl.experiments.output import claim_outputs, write_csv
-from minicl.experiments.presets import PRESETS
-from minicl.experiments.record import Run
-from minicl.experiments.running import Resources
-from minicl.experiments.script import plain_errors
-from minicl.experiments.studies import STUDIES
-from minicl.experiments.sweep import Sweep
-from minicl.experiments.tables import markdown_table
+engine   runs, saves, resumes and reports any kind of experiment
+runs     one kind: a network learns a sequence of tasks
+depth    another: a residual network grows on one task
+papers   the presets of `minicl reproduce`
+"""
+
+from minicl.experiments.engine import Resources, Sweep
+from minicl.experiments.engine.job import check_memory
+from minicl.experiments.engine.sweep import raise_failures
+from minicl.experiments.runs.config import Config
+from minicl.experiments.runs.folder import ResultFolder
+from minicl.experiments.runs.record import Run
+from minicl.moved.experiments import PRESETS, STUDIES
+from minicl.output import claim_outputs, write_csv
+from minicl.script import plain_errors
+from minicl.tables import markdown_table
 
 __all__ = [
     "PRESETS",
@@ -24,5 +29,6 @@ __all__ = [
     "claim_outputs",
     "markdown_table",
     "plain_errors",
+    "raise_failures",
     "write_csv",
 ]

@@ -57,7 +57,7 @@ def test_a_repeat_adds_only_what_is_missing_and_another_protocol_is_refused(cli,
         ("run --network dense --alphas 0.5", "skip connection"),
         ("run --network dense --blocks 1 2 4 --tasks 2", "as many tasks"),
         ("run --network conv --blocks 1", "at least 2 blocks"),
-        ("reproduce lipgrow-a --max-width 64", "no widths"),
+        ("reproduce lipgrow-a --max-width 64", "has no --max-width"),
     ],
 )
 def test_bad_plans_are_refused_before_anything_is_written(cli, tmp_path, line, cause):

@@ -7,8 +7,10 @@ from PIL import Image
 
 from minicl import Result
 from minicl.cli import reproduce
-from minicl.experiments import PRESETS, STUDIES, Config, ResultFolder, estimate
+from minicl.experiments import PRESETS, STUDIES, Config, ResultFolder
 from minicl.experiments.depth import APPENDIX
+from minicl.experiments.papers import width
+from minicl.experiments.runs import estimate
 from tests.experiments.tiny import save_tiny
 from tests.helpers import stored_runs
 
@@ -84,12 +86,13 @@ def test_the_control_starts_from_the_baseline_and_has_no_ja(cli, no_drawing):
 
 def test_list(cli):
     lines = cli("reproduce --list").out.splitlines()
-    assert [line.split()[0] for line in lines] == [*PRESETS, *APPENDIX, *STUDIES]
+    assert [line.split()[0] for line in lines][: len(PRESETS)] == [*PRESETS]
+    assert {line.split()[0] for line in lines} >= {*APPENDIX, *STUDIES}
     assert lines[0].endswith("(mnist, fashion-mnist)")
 
 
 def test_quick_limits_examples_and_width(cli, no_drawing, tmp_path, monkeypatch):
-    monkeypatch.setattr(reproduce, "QUICK_SIZE", 20)
+    monkeypatch.setattr(width, "QUICK_SIZE", 20)
     done = cli(f"reproduce figure1 {TINY} --quick")
     sizes = [
         (r["config"]["width"], r["config"]["train_size"]) for r in stored_runs(tmp_path / "out")

@@ -7,7 +7,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from minicl.continual import Trainer
-from minicl.experiments import cluster
+from minicl.experiments.engine import cluster
 from tests.helpers import ROOT, python, stored_runs
 
 SMALL = "run --backend numpy --train-size 200 --epochs 1 --tasks 2 --out out --widths 8"

@@ -9,8 +9,11 @@ import pytest
 from matplotlib.figure import Figure
 
 import minicl
-from minicl.experiments import STUDIES, Sweep, report
-from minicl.experiments.standings import agrees
+from minicl.experiments import Sweep
+from minicl.experiments.engine import Scale
+from minicl.experiments.engine.presets import PRESETS
+from minicl.experiments.papers.hsu import agrees
+from minicl.experiments.runs import plots
 from minicl.plugins import load_plugin
 from tests.experiments.tiny import numbers, save_tiny
 from tests.helpers import ROOT, stored_runs
@@ -41,8 +44,8 @@ def surroundings(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_plots(monkeypatch):
-    for name in ("strategies", "forgetting", "accuracy_matrices"):
-        monkeypatch.setattr(report, f"plot_{name}", lambda runs, path: None)
+    for name in ("strategies", "forgetting_by_width", "accuracy_matrices"):
+        monkeypatch.setattr(plots, name, lambda runs: Figure())
 
 
 def table(text):
@@ -185,8 +188,10 @@ def study(cli, tmp_path, monkeypatch):
 
     def run(name, data, stride=1, **changes):
         np.savez(tmp_path / "tiny.npz", **data)
-        plan = [replace(config, epochs=1, **changes) for config in STUDIES[name].plan()[::stride]]
-        monkeypatch.setitem(STUDIES, name, replace(STUDIES[name], plan=lambda: plan))
+        rows = PRESETS[name].plan(Scale())
+        plan = [replace(config, epochs=1, **changes) for config in rows[::stride]]
+        whole = [replace(config, train_size=None) for config in plan]
+        monkeypatch.setitem(PRESETS, name, replace(PRESETS[name], plan=lambda _: whole))
         monkeypatch.setattr(Sweep, "estimate_seconds", lambda *_: 1)
         done = cli(f"reproduce {name} --seeds 0 {TINY}")
         assert done.status == 0, done.err

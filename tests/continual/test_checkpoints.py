@@ -7,7 +7,7 @@ import pytest
 from minicl import SGD, Adam, Hook, InputError, Strategy, mlp, residual_mlp
 from minicl.continual import Origin, load_checkpoint, save_checkpoint
 from minicl.experiments import Config
-from minicl.experiments.job import Job
+from minicl.experiments.runs.job import Job
 from minicl.nn import Layer, Linear
 from tests.experiments.test_job import untimed
 from tests.helpers import assert_same_arrays

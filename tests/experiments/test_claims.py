@@ -3,8 +3,9 @@ import pytest
 from scipy import optimize, stats
 
 from minicl import Result
-from minicl.experiments import Config, Run, claims
-from minicl.experiments.intervals import BentLine
+from minicl.experiments import Config, Run
+from minicl.experiments.engine.intervals import BentLine
+from minicl.experiments.papers import width_claims as claims
 
 YES, NO, FEW = "supported", "not supported", "too little data"
 WIDTHS = [32, 64, 128, 256, 512, 1024, 2048]

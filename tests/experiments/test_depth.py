@@ -4,15 +4,9 @@ import numpy as np
 import pytest
 
 from minicl import InputError
-from minicl.experiments.depth import (
-    APPENDIX,
-    GrowthConfig,
-    GrowthJob,
-    GrowthRun,
-    appendix,
-    findings,
-)
+from minicl.experiments.depth import APPENDIX, GrowthConfig, GrowthJob, GrowthRun
 from minicl.experiments.depth.job import EveryEpoch
+from minicl.experiments.papers import lipgrow
 
 DENSE = GrowthConfig(widths=(8,), blocks=(1, 2, 4), epochs=7, window=1, reserve=2, batch_size=16)
 CONV = replace(DENSE, network="conv", widths=(2, 3), blocks=(2, 3, 4), batch_norm=True)
@@ -93,7 +87,7 @@ def test_the_ratio_starts_again_at_each_growth():
 def test_risks_compare_with_the_moment_before_and_with_the_deep_network():
     deep = made_up(replace(DENSE, schedule="deep"), train_error=[0.5, 0.4, 0.25, 0.2])
     grown = made_up(DENSE, [2], [0.5], train_error=[0.6, 0.45, 0.35], lipschitz=[2, 3, 9])
-    np.testing.assert_allclose(findings.risks([deep, grown]), [(1.5, 0.05, 0.1)])
+    np.testing.assert_allclose(lipgrow.risks([deep, grown]), [(1.5, 0.05, 0.1)])
 
 
 def test_the_pareto_front_is_what_no_other_point_dominates():
@@ -101,16 +95,16 @@ def test_the_pareto_front_is_what_no_other_point_dominates():
     undominated = {
         p for p in points if not any(q != p and q[0] <= p[0] and q[1] >= p[1] for q in points)
     }
-    assert findings.pareto_front(points) == sorted(undominated)
+    assert lipgrow.pareto_front(points) == sorted(undominated)
 
 
 def test_the_grids_have_the_sizes_that_the_paper_states():
-    sizes = [appendix.CIFAR, appendix.TINY_IMAGENET]
-    assert [len(appendix.grid(size)) - 1 for size in sizes] == [105, 28]
+    sizes = [lipgrow.CIFAR, lipgrow.TINY_IMAGENET]
+    assert [len(lipgrow.grid(size)) - 1 for size in sizes] == [105, 28]
 
 
 @pytest.mark.parametrize("size", ["QUICK", "LAPTOP", "CIFAR", "TINY_IMAGENET"])
 def test_presets_of_one_size_can_share_a_folder(size):
-    configs = [c for e in APPENDIX.values() for c in e.configs(getattr(appendix, size), "data")]
+    configs = [c for e in APPENDIX.values() for c in e.configs(getattr(lipgrow, size), "data")]
     differing = {k for c in configs for k, v in c.shown().items() if v != configs[0].shown()[k]}
-    assert differing <= {"schedule", "seed", *appendix.VARYING}
+    assert differing <= {"schedule", "seed", *lipgrow.VARYING}

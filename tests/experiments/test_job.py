@@ -5,7 +5,7 @@ import pytest
 
 from minicl.experiments import Config
 from minicl.experiments.depth import GrowthConfig, GrowthJob
-from minicl.experiments.job import Job
+from minicl.experiments.runs.job import Job
 
 
 def untimed(run):

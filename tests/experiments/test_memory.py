@@ -9,8 +9,8 @@ import minicl.fast.cpu  # noqa: F401  (so that importing SciPy is not counted)
 from minicl import Dataset
 from minicl.experiments import Config
 from minicl.experiments.depth import GrowthConfig, GrowthJob
-from minicl.experiments.job import Job
-from minicl.experiments.memory import peak_bytes
+from minicl.experiments.runs.job import Job
+from minicl.experiments.runs.memory import peak_bytes
 
 
 def images(count, side):

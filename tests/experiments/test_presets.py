@@ -2,7 +2,7 @@ import pytest
 
 from minicl import InputError
 from minicl.experiments import PRESETS, Config
-from minicl.experiments.paper import published
+from minicl.experiments.papers.width import published
 
 TABLES = {f"table{n}{part}": f"Table {n}{part}" for n in "134" for part in ("", "a", "b")}
 TABLES |= {"figure9": "Figure 9", "figure10": "Figure 10"}

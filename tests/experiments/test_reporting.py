@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 from minicl import InputError, Result
-from minicl.experiments import Config, ResultFolder, estimate
-from minicl.experiments.paper import paper_row
+from minicl.experiments import Config, ResultFolder
+from minicl.experiments.runs import estimate
+from minicl.experiments.runs.published import paper_row
 
 
 def result(final):

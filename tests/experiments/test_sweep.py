@@ -9,8 +9,9 @@ import pytest
 import minicl
 from minicl import InputError, load_dataset
 from minicl.continual import Trainer
-from minicl.experiments import Config, ResultFolder, Sweep, workers
-from minicl.experiments.job import Job
+from minicl.experiments import Config, ResultFolder, Sweep
+from minicl.experiments.engine import workers
+from minicl.experiments.runs.job import Job
 from tests.experiments.tiny import numbers, save_tiny, wait_until
 from tests.helpers import stored_runs
 

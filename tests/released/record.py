@@ -19,6 +19,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from minicl.experiments.job import Job
 
 import minicl
 from minicl import SGD, Adam, Dataset, Grower, mlp, residual_mlp, resnet, train_continually
@@ -27,7 +28,6 @@ from minicl.continual import CropAndFlip
 from minicl.experiments import Config, Resources, ResultFolder, Sweep
 from minicl.experiments.depth import GrowthConfig, GrowthFolder, GrowthJob, GrowthSweep
 from minicl.experiments.depth.job import EveryEpoch
-from minicl.experiments.job import Job
 from minicl.growth import BetweenTasks, RateSchedule
 
 PACKAGES = ["", ".nn", ".data", ".continual", ".strategies", ".growth", ".fast", ".theory"]

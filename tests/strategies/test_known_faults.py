@@ -18,7 +18,7 @@ from minicl import (
     train_continually,
 )
 from minicl.experiments import STUDIES
-from minicl.experiments.job import Job
+from minicl.experiments.runs.job import Job
 from minicl.nn import cross_entropy
 from minicl.strategies import EWC, L2, fisher, make_strategies
 from minicl.strategies.catalog import takers

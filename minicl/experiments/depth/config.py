@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import dataclass
 from typing import Any
 
 from minicl.continual import CropAndFlip, Hook, Task, mixed_rotations
 from minicl.data import Dataset
-from minicl.errors import require, require_choice, require_count, require_positive
-from minicl.experiments.checks import LIMITS
-from minicl.experiments.memory import residual_activations, residual_weights
-from minicl.experiments.output import as_typed
+from minicl.errors import require, require_count, require_positive
+from minicl.experiments.engine.grid import combinations
+from minicl.experiments.engine.settings import DATA, MOST, NETWORK, TRAINING, Settings, declare
+from minicl.experiments.runs.memory import residual_activations, residual_weights
 from minicl.growth import AtEpochs, Grower, LipschitzTrigger, RateSchedule, Trigger
 from minicl.growth.grower import check_depths
 from minicl.growth.growing import METHODS
@@ -20,63 +20,58 @@ from minicl.growth.schedules import KINDS
 from minicl.growth.triggers import check_epochs
 from minicl.nn import SGD, Model, residual_mlp, resnet
 from minicl.nn.resnets import CIFAR_WIDTHS, check_blocks, depth_for_blocks
+from minicl.output import as_typed
 
 SCHEDULES = ("shallow", "deep", "fixed", "adaptive")
-CHOICES = {
-    "network": ("dense", "conv"),
-    "schedule": SCHEDULES,
-    "method": METHODS,
-    "lr_schedule": KINDS,
-}
+GROWTH = "growth"
 
 
 @dataclass(frozen=True, kw_only=True)
-class GrowthConfig:
-    dataset: str = "mnist"
-    mix_rotations: bool = False
-    train_size: int | None = None
-    validation: float = 0.0  # if above 0, test on this share of the training set instead
-    crop: int = 0  # pixels of padding
-    flip: bool = False
+class GrowthConfig(Settings):
+    """The settings of a run on one task, in which a network may grow: see `minicl grow`."""
 
-    network: str = "dense"
-    widths: tuple[int, ...] = ()  # of each stage; by default 24 if dense, or else CIFAR's three
-    blocks: tuple[int, ...] = (2, 4, 8)  # in a stage, at each depth
-    time: float = 3.0  # T
-    batch_norm: bool | None = None  # by default, only with convolutions
+    FREE = ("schedule",)
+    STEM = "growth-{schedule}"
 
-    schedule: str = "adaptive"
-    method: str = "clone"
-    grow_at: tuple[int, ...] = ()  # if fixed; by default evenly spaced
-    tolerance: float = 1.4  # if adaptive, as are the next two
-    window: int | None = None  # by default the paper's share of the epochs
-    reserve: int | None = None
+    mix_rotations: bool = declare(False, DATA, "turn the images by 0 to 90 degrees: a harder task")
+    crop: int = declare(0, DATA, "move each image by up to N pixels, anew in each epoch")
+    flip: bool = declare(False, DATA, "mirror half of the images, anew in each epoch")
 
-    lr: float = 0.05
-    lr_schedule: str = "adaptive-cosine"
-    lr_floor: float = 0.001
-    milestones: tuple[int, ...] = ()
-    momentum: float = 0.9
-    weight_decay: float = 1e-4
-    epochs: int = 30
-    batch_size: int = 128
-    seed: int = 0
+    network: str = declare("dense", NETWORK, "the kind of block", choices=("dense", "conv"))
+    widths: tuple[int, ...] = declare((), NETWORK, "of each stage (default: 24; conv: 16 32 64)")
+    blocks: tuple[int, ...] = declare((2, 4, 8), NETWORK, "in a stage, at each depth")
+    time: float = declare(3.0, NETWORK, "T, which makes the step h = T / blocks")
+    batch_norm: bool | None = declare(None, NETWORK, "default: only if conv")
+
+    schedule: str = declare(
+        "adaptive", GROWTH, "when to grow", choices=SCHEDULES, flags=("--schedules", "--schedule")
+    )
+    method: str = declare("clone", GROWTH, "where the new blocks come from", choices=METHODS)
+    grow_at: tuple[int, ...] = declare((), GROWTH, "fixed: the epochs (default: evenly spaced)")
+    tolerance: float = declare(1.4, GROWTH, "adaptive: the rise in the Lipschitz constant")
+    window: int | None = declare(None, GROWTH, "its epochs to smooth over (default: 10 in 164)")
+    reserve: int | None = declare(None, GROWTH, "epochs at the last depth (default: 30 in 164)")
+
+    lr: float = declare(0.05, TRAINING, "SGD's learning rate")
+    lr_schedule: str = declare("adaptive-cosine", TRAINING, "how it changes", choices=KINDS)
+    lr_floor: float = declare(0.001, TRAINING, "where a cosine ends")
+    milestones: tuple[int, ...] = declare((), TRAINING, "where a step falls or a cosine restarts")
+    momentum: float = declare(0.9, TRAINING, "for SGD")
+    weight_decay: float = declare(1e-4, TRAINING, "L2 penalty")
+    epochs: int = declare(30, TRAINING, "at all depths together", most=MOST["epochs"])
+    batch_size: int = declare(128, TRAINING, "examples per step", most=MOST["units"])
 
     def __post_init__(self) -> None:
-        for name, choices in CHOICES.items():
-            require_choice(name, getattr(self, name), choices)
+        super().__post_init__()
         conv = self.network == "conv"
-        self._set("widths", self.widths or (CIFAR_WIDTHS if conv else (24,)))
-        self._set("batch_norm", conv if self.batch_norm is None else self.batch_norm)
-        for name in ("widths", "blocks", "grow_at", "milestones"):  # JSON and argparse give lists
-            self._set(name, tuple(getattr(self, name)))
+        if not self.widths:
+            self._derive("widths", CIFAR_WIDTHS if conv else (24,))
+        if self.batch_norm is None:
+            self._derive("batch_norm", conv)
 
         require(conv or len(self.widths) == 1, "a dense network has one stage, and so one width")
         for width in self.widths:
-            require_count("width", width, most=LIMITS["width"])
-        for name in ("epochs", "batch_size"):
-            require_count(name, getattr(self, name), most=LIMITS[name])
-        require_count("seed", self.seed, least=0)
+            require_count("width", width, most=MOST["units"])
         require_positive("the time T", self.time)
         check_depths(self.blocks)
         check_blocks(self.blocks[0], len(self.widths))
@@ -86,9 +81,6 @@ class GrowthConfig:
         self.make_optimizer()
         self.make_schedule()
         self.make_lipschitz_trigger()  # under any schedule, since the plots show its ratio
-
-    def _set(self, name: str, value: object) -> None:
-        object.__setattr__(self, name, value)
 
     @property
     def depths(self) -> tuple[int, ...]:
@@ -133,40 +125,41 @@ class GrowthConfig:
         depth = depth_for_blocks(blocks, len(self.widths))
         return resnet(task.dataset.shape, depth, widths=self.widths, **common)
 
+    def parameter_count(self, dataset: Dataset) -> int:
+        inputs, conv = math.prod(dataset.shape), self.network == "conv"
+        return residual_weights(inputs, self.widths, self.depths[-1], conv)
+
     def peak_bytes(self, dataset: Dataset) -> int:
         """An estimate, from the float32 arrays that the final depth holds at once."""
         examples, inputs = self.train_size or len(dataset.x_train), math.prod(dataset.shape)
         conv, blocks = self.network == "conv", self.depths[-1]
-        weights = residual_weights(inputs, self.widths, blocks, conv)
         batch = min(self.batch_size, examples)
         activations = residual_activations(dataset.shape, self.widths, blocks, conv, batch)
         copies = 2.25 if self.crop or self.flip else 1.25  # floats, bytes, and any augmented floats
         data = (copies * examples + len(dataset.x_test)) * inputs
-        return int(4 * (5 * weights + activations + data))
+        return int(4 * (5 * self.parameter_count(dataset) + activations + data))
 
     def compared(self, schedules: Sequence[str], seeds: Sequence[int]) -> list[GrowthConfig]:
         """This configuration under each schedule and seed, each once."""
-        configs = (replace(self, schedule=name, seed=seed) for seed in seeds for name in schedules)
-        return list(dict.fromkeys(configs))
+        return [
+            self.replace(**each) for each in combinations({"seed": seeds, "schedule": schedules})
+        ]
 
     def shown(self) -> dict[str, Any]:
         """The settings as they would be typed."""
-        return {name: as_typed(value) for name, value in asdict(self).items()}
+        return {name: as_typed(value) for name, value in self.as_dict().items()}
+
+    @classmethod
+    def differing(cls, configs: Sequence[Any]) -> list[str]:
+        """Return the schedule, and any other setting but the seed that varies among `configs`."""
+        return list(dict.fromkeys(["schedule", *super().differing(configs)]))
+
+    def place(self) -> tuple[Any, ...]:
+        return SCHEDULES.index(self.schedule), *super().place()
 
     def describe(self, names: Iterable[str]) -> str:
-        """Such as "fixed, grow_at 10 20". A setting that is not set is left out."""
-        values = {name: self.shown()[name] for name in names}
-        return ", ".join(
-            value if name == "schedule" else f"{name} {value}"
-            for name, value in values.items()
-            if value not in ("", None)
-        )
+        """Return text such as "fixed, grow_at 10 20". A setting that is not set is left out."""
+        return super().describe(names).removeprefix("schedule ")
 
     def __str__(self) -> str:
-        return f"schedule {self.describe(['schedule', 'grow_at', 'seed'])}"
-
-
-def differing(configs: Sequence[GrowthConfig]) -> list[str]:
-    """The schedule, and any other setting but the seed that varies among `configs`."""
-    names = [field.name for field in fields(GrowthConfig) if field.name not in ("schedule", "seed")]
-    return ["schedule", *(name for name in names if len({getattr(c, name) for c in configs}) > 1)]
+        return super().describe(["schedule", "grow_at", "seed"])

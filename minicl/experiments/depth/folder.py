@@ -1,80 +1,88 @@
-"""A folder of growth runs. growth.json is the record; all else is made from it."""
+"""A folder of growth runs: growth.json, and the files that are made from it."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from collections.abc import Sequence
+from statistics import fmean
 
 from minicl.data import Dataset
-from minicl.errors import InputError, require
-from minicl.experiments.depth.config import SCHEDULES, GrowthConfig
+from minicl.experiments.depth.config import GrowthConfig
+from minicl.experiments.depth.job import GrowthJob
+from minicl.experiments.depth.plots import plot_training
 from minicl.experiments.depth.record import GrowthRun
-from minicl.experiments.depth.report import REPORT_FILES, write_report
-from minicl.experiments.output import refuse_overwriting
-from minicl.experiments.storage import Folder, key
+from minicl.experiments.engine import Folder, Report, Resources, Sweep
+from minicl.experiments.engine.record import pool_seeds
+from minicl.experiments.engine.settings import differing
 from minicl.growth.grower import in_words
-from minicl.nn import load_notes
+from minicl.tables import escape, mean_and_sd
+
+NOTES = (
+    "Accuracy is in percent after the last epoch, as mean ± SD if there are several seeds. PPE is\n"
+    "the parameter count in millions, averaged over the epochs. Seeds may grow at different epochs."
+)
 
 
-class GrowthFolder(Folder[GrowthRun]):
-    name = "growth"
+class GrowthFolder(Folder[GrowthConfig, GrowthRun]):
+    """The folder that `minicl grow` writes. Without a `path`, it is a new one under runs/."""
 
-    def checkpoint(self, config: GrowthConfig) -> Path:
-        return self.checkpoints / f"growth-{config.schedule}-seed{config.seed}-{key(config)}.npz"
+    settings, record, job = GrowthConfig, GrowthRun, GrowthJob
+    name, report_name, plots = "growth", "growth.md", ("growth",)
 
-    def unfinished(
-        self, configs: Sequence[GrowthConfig], dataset: Dataset, varying: Sequence[str] = ()
+    def analyse(self, report: Report, runs: Sequence[GrowthRun]) -> None:
+        add_summary(report, runs)
+        report.figure(plot_training(runs), "growth")
+
+    def unfinished(  # type: ignore[override]  # this one also takes a single dataset
+        self,
+        configs: Sequence[GrowthConfig],
+        dataset: Dataset | Sequence[Dataset],
+        varying: Sequence[str] = (),
     ) -> list[GrowthConfig]:
-        """Refuses a folder whose runs differ in more than schedule, seed and `varying`."""
-        if not self.json.exists():
-            refuse_overwriting(self.path, ["growth.csv", *REPORT_FILES])
-        runs, wanted = self.runs(), configs[0].shown()
-        for config, digest in [*((run.config, run.data_digest) for run in runs), *self._begun()]:
-            found = [
-                f"{name} {value or 'unset'}, not {wanted[name] or 'unset'}"
-                for name, value in config.shown().items()
-                if name not in ("schedule", "seed", *varying) and value != wanted[name]
-            ]
-            if not found and digest != dataset.digest:
-                found = [f"other contents of {dataset.name}"]
-            require(
-                not found, f"{self.path} holds runs with {'; '.join(found)}. Choose another --out"
-            )
-        done = {run.config for run in runs}
-        return [config for config in configs if config not in done]
+        datasets = [dataset] if isinstance(dataset, Dataset) else dataset
+        return super().unfinished(configs, datasets, varying)
 
-    def report(self, only: str | None = None) -> str:
-        """Write the CSV, the plots and growth.md. Returns its text, or `only` that preset's."""
-        require(self.runs(), f"there are no results in {self.path}")
-        with self._updating() as (runs, presets):
-            by_key = {key(run.config): run for run in runs}
-            chosen = {
-                name: [by_key[k] for k in keys if k in by_key] for name, keys in presets.items()
-            }
-            text = write_report(self.path, runs, chosen, only)
-        self.tidy()
-        return f"{text}\n\nResults, plots and growth.md are in {self.path}"
 
-    def _begun(self) -> Iterator[tuple[GrowthConfig, str]]:
-        for path in self.checkpoints.glob("growth-*.npz"):
-            with suppress(InputError):  # a damaged one is replaced when its turn comes
-                notes = load_notes(path)
-                yield GrowthConfig(**notes["config"]), notes["data_digest"]
+class GrowthSweep(Sweep):
+    """A `Sweep` of growth runs, all on one `dataset`."""
 
-    def _from_json(self, stored: dict[str, Any]) -> GrowthRun:
-        return GrowthRun.from_json(stored)
+    def __init__(
+        self,
+        configs: Sequence[GrowthConfig],
+        dataset: Dataset,
+        folder: GrowthFolder,
+        resources: Resources | None = None,
+        varying: Sequence[str] = (),
+    ) -> None:
+        self.dataset, named = dataset, [config.replace(dataset=dataset.name) for config in configs]
+        super().__init__(named, [dataset], folder, resources, varying)
 
-    def _place(self, run: GrowthRun) -> tuple[Any, ...]:
-        return SCHEDULES.index(run.config.schedule), repr(run.config)
 
-    def _csv_row(self, run: GrowthRun) -> dict[str, Any]:
-        return {
-            "schedule": run.config.schedule,
-            "seed": run.config.seed,
-            "accuracy": run.accuracy,
-            "ppe": run.ppe,
-            "train_seconds": run.train_seconds,
-            "lipschitz_seconds": run.lipschitz_seconds,
-            "backend": run.backend,
-            "growths": in_words(run.growths),
-        } | run.config.shown()
+def add_summary(report: Report, runs: Sequence[GrowthRun]) -> None:
+    """Add a table with a row for each configuration."""
+    groups = pool_seeds(runs)
+    names = differing(list(groups))
+    deep = [run.train_seconds for run in runs if run.config.schedule == "deep"]
+    rows = []
+    for config, group in groups.items():
+        seconds = fmean(run.train_seconds for run in group)
+        row: dict[str, object] = {name: config.shown()[name] for name in names}
+        row["accuracy"] = mean_and_sd([100 * run.accuracy for run in group])
+        row["PPE"] = f"{fmean(run.ppe for run in group):.4f}"
+        row["seconds"] = f"{seconds:.1f}"
+        if deep and len(deep) < len(runs) and "epochs" not in names:
+            row["of deep's time"] = f"{seconds / fmean(deep):.0%}"
+        if any(run.growths for run in runs):
+            row["grew after epoch"] = "; ".join(dict.fromkeys(in_words(r.growths) for r in group))
+        rows.append(row)
+    report.text(_heading(runs, names))
+    report.table(rows)
+    report.text(NOTES)
+
+
+def _heading(runs: Sequence[GrowthRun], varying: Sequence[str]) -> str:
+    """What the rows have in common: the network, and any departure from the defaults."""
+    config = runs[0].config
+    usual = GrowthConfig(network=config.network)
+    names = dict.fromkeys(["dataset", "network", "widths", "blocks", *differing([config, usual])])
+    seeds = " ".join(map(str, sorted({run.config.seed for run in runs})))
+    places = sorted({f"{run.backend} on {run.environment['device']}" for run in runs})
+    settings = config.describe(name for name in names if name not in varying)
+    return escape(f"{settings}; seeds {seeds}; {' and '.join(places)}")

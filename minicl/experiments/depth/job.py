@@ -5,32 +5,29 @@ the momentum and the hooks' records are all that it takes to go on bit for bit.
 """
 
 import sys
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import ModuleType
 
-from minicl.backend import select_backend
-from minicl.continual import Hook, Lesson, load_checkpoint, placement
-from minicl.continual.checkpoints import pack_state
+from minicl.continual import Hook, Lesson
 from minicl.data import Dataset
 from minicl.experiments.depth.config import GrowthConfig
 from minicl.experiments.depth.record import GrowthRun, Recorder
-from minicl.experiments.job import is_usable
-from minicl.experiments.record import environment
-from minicl.nn import load_state, save_model
+from minicl.experiments.engine import Checkpoint, Job
+from minicl.experiments.engine.timing import trial_seconds
+from minicl.nn import load_state
 from minicl.training import train_continually
 
 
 class EveryEpoch(Hook):
     """Saves the lesson after each epoch, and starts it from the last one saved. List it last."""
 
-    def __init__(self, path: Path, notes: dict[str, Any]) -> None:
-        self._path, self._notes = path, notes
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._checkpoint = checkpoint
 
     def before_training(self, lesson: Lesson) -> None:
-        if is_usable(self._path, placement(lesson.model)[0]):
-            load_checkpoint(self._path, lesson.model, lesson.optimizer, lesson.hooks)
-            state = load_state(self._path)
+        if self._checkpoint.load(lesson.model, lesson.optimizer, lesson.hooks):
+            state = load_state(self._checkpoint.path)
             lesson.epoch = state["epoch"]
             lesson.paths[:] = state.get("paths", [])
             lesson.stopwatch.set(state["seconds"])
@@ -38,27 +35,41 @@ class EveryEpoch(Hook):
 
     def after_epoch(self, lesson: Lesson) -> None:
         seconds = lesson.stopwatch.read()
-        state = pack_state(lesson.model, lesson.optimizer, lesson.hooks)
-        state |= {"epoch": lesson.epoch, "seconds": seconds, "paths": lesson.paths}
-        self._path.parent.mkdir(exist_ok=True)  # another sweep may have tidied it away
-        save_model(lesson.model, self._path, self._notes, state)
+        state = {"epoch": lesson.epoch, "seconds": seconds, "paths": lesson.paths}
+        self._checkpoint.save(lesson.model, lesson.optimizer, lesson.hooks, state=state)
         lesson.stopwatch.set(seconds)  # saving is not training
 
 
 @dataclass(frozen=True)
-class GrowthJob:
-    config: GrowthConfig
-    backend: str = "auto"
-    fallback: bool = True
-    reference: bool = False
-    progress: bool = True
+class GrowthJob(Job[GrowthConfig, GrowthRun]):
+    """Trains one network that may grow. To a cluster, the whole run is one stage."""
 
-    def run(self, dataset: Dataset, checkpoint: Path, one_stage: bool = False) -> GrowthRun:
-        """Go on from `checkpoint` if it exists. To a cluster, the whole run is one stage."""
-        config, xp = self.config, select_backend(self.backend, self.fallback)
+    @staticmethod
+    def check(configs: Sequence[GrowthConfig], dataset: Dataset) -> None:
+        for config in {
+            (c.train_size, c.validation, c.crop, c.network): c for c in configs
+        }.values():
+            task = config.make_task(dataset)  # these refuse data that they cannot use
+            config.make_augmentation(task)
+            config.replace(widths=[1] * len(config.widths)).make_model(task)
+
+    @staticmethod
+    def estimate_seconds(
+        configs: Sequence[GrowthConfig], datasets: Mapping[str, Dataset], xp: ModuleType, _: bool
+    ) -> float:
+        """Estimate the time from trial steps at the mean of the first run's depths."""
+        config = configs[0]
+        middle = sum(config.blocks) // len(config.blocks)
+        task = config.make_task(datasets[config.dataset])
+        model = config.replace(schedule="deep", blocks=(middle,)).make_model(task).to(xp)
+        step = trial_seconds(model, config.make_optimizer(), task.inputs, config.batch_size, 2)
+        steps = len(task.dataset.x_train) / config.batch_size
+        return step * steps * sum(config.epochs for config in configs)
+
+    def train(self, dataset: Dataset, xp: ModuleType, checkpoint: Checkpoint) -> GrowthRun:
+        config = self.config
         task = config.make_task(dataset)
         grower, recorder = config.make_grower(), Recorder(task)
-        notes = {"config": asdict(config), "data_digest": dataset.digest, "backend": xp.__name__}
         hooks = [grower, config.make_schedule(), *config.make_augmentation(task), recorder]
         result = train_continually(
             config.make_model(task).to(xp),
@@ -67,7 +78,7 @@ class GrowthJob:
             config.epochs,
             config.batch_size,
             config.seed,
-            hooks=[*hooks, EveryEpoch(checkpoint, notes)],
+            hooks=[*hooks, EveryEpoch(checkpoint)],
             reference=self.reference,
             progress=self.progress,
         )
@@ -80,5 +91,5 @@ class GrowthJob:
             recorder.error_after_growth,
             grower.lipschitz_seconds,
             dataset.digest,
-            environment(xp) | {"reference": self.reference, "paths": result.paths},
+            self.environment(xp, checkpoint) | {"paths": result.paths},
         )

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from minicl.experiments.depth.config import differing
-from minicl.experiments.depth.record import GrowthRun, pool_seeds
-from minicl.plotting import new_figure, save_or_show
+from minicl.experiments.depth.record import GrowthRun
+from minicl.experiments.engine.plots import finish, label
+from minicl.experiments.engine.record import pool_seeds
+from minicl.experiments.engine.settings import differing
+from minicl.plotting import new_figure
 
 if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 MARKERS = {"triggered": "*", "forced": "s", "scheduled": "^"}
 
 
-def plot_training(runs: Sequence[GrowthRun], path: Path) -> None:
+def plot_training(runs: Sequence[GrowthRun]) -> Figure:
     """Error against time, the Lipschitz ratio and the learning rate, for each first seed."""
     groups = pool_seeds(runs)
     firsts, names = [group[0] for group in groups.values()], differing(list(groups))
@@ -28,7 +29,7 @@ def plot_training(runs: Sequence[GrowthRun], path: Path) -> None:
         width = 1.5 + 0.7 * max(0, min(3, len(firsts) - 1) - i)  # so that none hides an earlier one
         seconds, error = run.curves["seconds"], 100 * np.array(run.curves["test_error"])
         ratio = np.array(run.lipschitz_ratios(), dtype=float)  # None becomes a gap
-        errors.plot(seconds, error, colour, label=run.config.describe(names))
+        errors.plot(seconds, error, colour, label=label(run.config, names))
         ratios.plot(epochs, ratio, f".-{colour}", markersize=3, linewidth=width)
         rates.stairs(run.curves["lr"], baseline=None, color=colour, linewidth=width)
         for growth in run.growths:
@@ -44,11 +45,4 @@ def plot_training(runs: Sequence[GrowthRun], path: Path) -> None:
     finish(ratios, "Epoch", "Lipschitz ratio, since the last growth")
     finish(rates, "Epoch", "Learning rate")
     figure.suptitle(f"{firsts[0].config.dataset}, seed {firsts[0].config.seed}", parse_math=False)
-    save_or_show(figure, path)
-
-
-def finish(axes: Axes, xlabel: str, ylabel: str) -> None:
-    axes.set(xlabel=xlabel, ylabel=ylabel)
-    axes.grid(alpha=0.3)
-    if axes.get_legend_handles_labels()[0]:
-        axes.legend(fontsize="small")
+    return figure

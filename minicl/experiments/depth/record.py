@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import pairwise
 from statistics import fmean
 from typing import Any
@@ -11,7 +11,9 @@ from typing import Any
 from minicl.backend import array_module
 from minicl.continual import Hook, Lesson, Origin, Task, accuracy, placement
 from minicl.experiments.depth.config import GrowthConfig
+from minicl.experiments.engine import Record
 from minicl.growth import Growth
+from minicl.growth.grower import in_words
 from minicl.seeding import random_stream
 
 PROBE = 5000  # the training error is measured on this many examples, the same ones each time
@@ -49,7 +51,9 @@ class Recorder(Hook):
 
 
 @dataclass
-class GrowthRun:
+class GrowthRun(Record):
+    """A finished growth run."""
+
     config: GrowthConfig
     backend: str
     curves: dict[str, list[float]]  # a value for each epoch
@@ -90,18 +94,20 @@ class GrowthRun:
             for epoch in range(start, end)
         ]
 
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {"accuracy": self.accuracy}
+
+    def csv_row(self) -> dict[str, Any]:
+        row: dict[str, Any] = {"schedule": self.config.schedule, "seed": self.config.seed}
+        names = ("accuracy", "ppe", "train_seconds", "lipschitz_seconds", "backend")
+        row |= {name: getattr(self, name) for name in names}
+        return row | {"growths": in_words(self.growths)} | self.config.shown()
+
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        return vars(self) | {"config": self.config.as_dict()}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> GrowthRun:
         rest = dict(stored)
         return cls(GrowthConfig(**rest.pop("config")), **rest)
-
-
-def pool_seeds(runs: Sequence[GrowthRun]) -> dict[GrowthConfig, list[GrowthRun]]:
-    """Runs that differ only in their seed, under their configuration with seed 0."""
-    groups: dict[GrowthConfig, list[GrowthRun]] = {}
-    for run in runs:
-        groups.setdefault(replace(run.config, seed=0), []).append(run)
-    return groups

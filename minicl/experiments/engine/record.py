@@ -1,0 +1,74 @@
+"""What the engine needs to know of a finished run, whatever its kind."""
+
+from __future__ import annotations
+
+import platform
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import version
+from types import ModuleType
+from typing import Any, TypeVar
+
+import numpy as np
+
+import minicl
+from minicl.machine import blas_name, blas_threads, device_name
+
+R = TypeVar("R", bound="Record")
+_version = cache(version)  # each look-up parses a file, which takes longer than a tiny run
+
+
+class Record:
+    """One finished run."""
+
+    config: Any  # its `Settings`
+    environment: dict[str, Any]  # what it ran on and with
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Its main results by name, as fractions. The first is its score: more is better."""
+        raise NotImplementedError
+
+    @property
+    def summary(self) -> str:
+        """Its main results on one line."""
+        return "   ".join(f"{name} {100 * value:.1f}%" for name, value in self.metrics.items())
+
+    def csv_row(self) -> dict[str, Any]:
+        """Return its row of the folder's CSV file."""
+        return self.config.as_dict() | self.metrics
+
+    def to_json(self) -> dict[str, Any]:
+        """Return all of it, in types that JSON can hold."""
+        raise NotImplementedError
+
+    @classmethod
+    def from_json(cls: type[R], stored: dict[str, Any]) -> R:
+        """The reverse of `to_json`."""
+        raise NotImplementedError
+
+
+def pool_seeds(runs: Iterable[R]) -> dict[Any, list[R]]:
+    """Group the runs that differ only in their seed, under their settings with seed 0."""
+    groups: dict[Any, list[R]] = {}
+    for run in runs:
+        groups.setdefault(run.config.replace(seed=0), []).append(run)
+    return groups
+
+
+def percents(runs: Iterable[Record], metric: str) -> list[float]:
+    """Return `metric` in percent, for each of the `runs` that has it."""
+    return [100 * found[metric] for run in runs if metric in (found := run.metrics)]
+
+
+def environment(xp: ModuleType) -> dict[str, Any]:
+    """What a run has to share with another to give the same bits."""
+    versions = {"minicl": minicl.__version__, "python": platform.python_version()}
+    versions |= {module.__name__: module.__version__ for module in (np, xp)}
+    versions |= {name: _version(name) for name in ("scipy", "pillow")}
+    return {
+        "device": device_name(xp),
+        "blas": blas_name(),
+        "blas_threads": blas_threads(),
+        "versions": versions,
+    }

@@ -1,0 +1,71 @@
+"""Running a sweep's jobs on this machine: in this process, or in several with joblib.
+
+Each way yields every job with its outcome, a run or an error, as soon as it has one.
+"""
+
+import threading
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from minicl.data import Dataset
+from minicl.errors import InputError
+from minicl.experiments.engine.job import Job
+from minicl.machine import blas_threads
+
+Work = Job[Any, Any]
+Outcomes = Iterator[tuple[Any, Any]]  # a configuration, and its run or its error
+Checkpoints = Callable[[Any], Path]  # by configuration
+
+
+def attempt(job: Work, dataset: Dataset, checkpoint: Path, one_stage: bool = False) -> Any:
+    """`job.run`, with a failure returned instead of raised, so that it stops no other run."""
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "taking .* images")  # the sweep has said so, once
+            return job.run(dataset, checkpoint, one_stage)
+    except Exception as error:
+        return error
+
+
+def _whole_run(job: Work, dataset: Dataset, checkpoint: Path) -> tuple[Any, Any]:
+    return job.config, attempt(job, dataset, checkpoint)
+
+
+def _in_worker(job: Work, dataset: Dataset, checkpoint: Path) -> tuple[Any, Any]:
+    tqdm.set_lock(threading.RLock())  # its own is a semaphore, which leaks if Ctrl-C ends a worker
+    return _whole_run(job, dataset, checkpoint)
+
+
+def in_this_process(
+    jobs: Iterable[Work], datasets: Mapping[str, Dataset], checkpoints: Checkpoints
+) -> Outcomes:
+    for job in jobs:
+        yield _whole_run(job, datasets[job.config.dataset], checkpoints(job.config))
+
+
+def in_processes(
+    jobs: Sequence[Work], datasets: Mapping[str, Dataset], checkpoints: Checkpoints, count: int
+) -> Outcomes:
+    """The processes divide BLAS's threads among them, and share one copy of each dataset."""
+    from concurrent.futures import BrokenExecutor
+
+    from joblib import Parallel, delayed, parallel_config
+
+    threads = max(1, (blas_threads() or 1) // count)
+    try:  # a worker may be left from an earlier sweep, and so be in another folder than we are
+        with parallel_config("loky", inner_max_num_threads=threads):
+            yield from Parallel(count, return_as="generator_unordered", batch_size=1)(
+                delayed(_in_worker)(
+                    job, datasets[job.config.dataset], checkpoints(job.config).absolute()
+                )
+                for job in jobs
+            )
+    except BrokenExecutor as error:
+        raise InputError(
+            "a worker process was killed, perhaps for lack of memory. What finished is saved; "
+            "repeat the command, with fewer --jobs"
+        ) from error

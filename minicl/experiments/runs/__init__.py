@@ -1,0 +1,1 @@
+"""The experiment of `minicl run`: one network learns a sequence of tasks."""

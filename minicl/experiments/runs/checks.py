@@ -1,0 +1,50 @@
+"""Refusing a configuration that makes no sense, with the reason, before anything is trained."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from minicl.errors import require
+from minicl.growth.grower import check_depths
+from minicl.nn import RowMasks
+from minicl.nn.resnets import check_blocks
+from minicl.strategies.catalog import strategy_names
+
+if TYPE_CHECKING:
+    from minicl.experiments.runs.config import Config
+
+
+def check_combinations(config: Config) -> None:
+    def refuse(names: Iterable[str], reason: str) -> None:
+        """Unless those settings are at their defaults."""
+        for name in names:
+            usual = getattr(config, name) == getattr(type(config), name)
+            require(usual, f"{config.describe([name])} {reason}")
+
+    RowMasks(config.alpha).nominal_rows(config.width)
+    check_depths(config.blocks)
+    if config.optimizer != "sgd":
+        refuse(["momentum"], "is for SGD; Adam has its own")
+    if config.setting == "class":
+        reason = "needs to be told each example's task, which the class setting forbids"
+        refuse(["heads", "input_layers", "alpha"], f"{reason}; use the task setting")
+    if config.alpha < 1:
+        refuse(["keep_optimizer"], "would let old momentum move the rows that a mask freezes")
+    if "lwf" in strategy_names(config.strategy):
+        reason = "which shows new examples to the old tasks' networks, needs a shared input layer"
+        refuse(["input_layers"], f"will not do: LwF, {reason}")
+
+    if config.network == "mlp":
+        refuse(["blocks", "grow"], "needs a residual network: choose dense or conv")
+    else:
+        refuse(["alpha"], "is for mlp: a skip connection would carry on the masked units")
+        refuse(["depth"], "is for mlp: a residual network's depth is given in blocks")
+        refuse(["activation", "bias", "movement"], "is for mlp only")
+    if config.network == "conv":
+        refuse(["input_layers"], "is for mlp and dense networks")
+        check_blocks(config.blocks[0], len(config.widths))
+    if len(config.blocks) == 1:
+        refuse(["grow"], "needs several numbers of blocks to grow through, such as 2 4 8")
+    if config.grow != "trigger":
+        refuse(["tolerance", "window", "reserve"], "is for growing by the trigger")

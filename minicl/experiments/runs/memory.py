@@ -1,0 +1,87 @@
+"""Estimates of the memory that a run needs, by which one that cannot fit is refused."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from minicl.backend import CHUNK
+from minicl.data import Dataset
+from minicl.strategies.catalog import strategy_names
+from minicl.strategies.fisher import FISHER_BATCH
+
+if TYPE_CHECKING:
+    from minicl.experiments.runs.config import Config
+
+
+def residual_weights(inputs: int, widths: Sequence[int], blocks: int, conv: bool) -> int:
+    """Roughly, how many weights a residual network has."""
+    if conv:
+        return sum(blocks * 2 * 9 * width**2 for width in widths)
+    return inputs * widths[0] + blocks * 2 * widths[0] ** 2
+
+
+def residual_activations(
+    shape: Sequence[int], widths: Sequence[int], blocks: int, conv: bool, batch: int
+) -> int:
+    """Roughly, how many numbers its passes hold at once, in training or in testing."""
+    pixels = math.prod(shape[:2]) if conv else 1
+    z = sum(math.ceil(pixels / 4**s) * width for s, width in enumerate(widths))
+    # A block caches six arrays like z, and the backward pass needs a few more at a time.
+    return z * max(6 * (blocks + 2) * batch, 4 * CHUNK)
+
+
+def _padded_shape(config: Config, dataset: Dataset) -> tuple[int, ...]:
+    return (*(side + 2 * config.pad for side in dataset.shape[:2]), *dataset.shape[2:])
+
+
+def parameter_count(config: Config, dataset: Dataset) -> int:
+    inputs = math.prod(_padded_shape(config, dataset))
+    inputs *= config.tasks if config.input_layers == "per-task" else 1
+    if config.network != "mlp":
+        return residual_weights(inputs, config.widths, config.blocks[-1], config.network == "conv")
+    own_outputs = config.heads == "per-task" or config.setting == "class"
+    outputs = dataset.classes * (config.tasks if own_outputs and config.scenario != "split" else 1)
+    return config.width * (inputs + (config.depth - 1) * config.width + outputs + config.depth)
+
+
+def peak_bytes(config: Config, dataset: Dataset) -> int:
+    """An estimate of a run's peak memory, from the float32 arrays that it holds at once."""
+    weights = parameter_count(config, dataset)
+    naive = config.strategy == "naive"
+    active = config.alpha if naive and not config.joint else 1.0
+    # Arrays the size of the trained weights: gradients, optimiser state and temporaries.
+    extras = 7 if config.optimizer == "adam" else 4 if config.momentum else 2
+    extras += (config.alpha < 1) + (config.weight_decay > 0) + (0 if naive else 8)  # as SI has
+    trained = weights
+    if naive and not config.joint:  # then only one task's input layer is trained at a time
+        trained = parameter_count(replace(config, input_layers="shared"), dataset)
+    working = extras * trained + _activations(config, dataset)
+    return int(4 * (weights + active * working + _data(config, dataset)))
+
+
+def _activations(config: Config, dataset: Dataset) -> int:
+    batch = min(config.batch_size, config.train_size or len(dataset.x_train))
+    if config.network == "mlp":
+        return max(2 * CHUNK, (2 * config.depth + 2) * batch) * config.width
+    conv, gradients = config.network == "conv", 0
+    if conv and {"ewc", "online-ewc"} & {*strategy_names(config.strategy)}:
+        batch = max(batch, FISHER_BATCH)
+        gradients = 2 * FISHER_BATCH * 9 * config.widths[-1] ** 2  # each example's, and its square
+    shape = _padded_shape(config, dataset)
+    return gradients + residual_activations(shape, config.widths, config.blocks[-1], conv, batch)
+
+
+def _data(config: Config, dataset: Dataset) -> float:
+    examples = config.train_size or len(dataset.x_train)
+    everything = examples * config.tasks
+    if config.scenario == "split":
+        everything = min(everything, len(dataset.x_train))
+    if config.strategy == "joint":  # the tasks' own arrays, and all of them in one
+        examples += 2 * everything
+    elif config.joint:
+        examples += everything
+    examples += 2 * min(config.buffer_size or 0, everything) + len(dataset.x_test)
+    return 1.25 * examples * math.prod(_padded_shape(config, dataset))  # floats, and rotated bytes

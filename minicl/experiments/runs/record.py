@@ -1,0 +1,74 @@
+"""One finished run, and its form in results.json."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from minicl.continual import Hook, LearningCurves, Result
+from minicl.experiments.engine import Record
+from minicl.experiments.runs.config import Config
+from minicl.growth import Grower, Growth
+from minicl.nn import Model
+from minicl.strategies.base import Strategy, size_in_bytes
+
+METRICS = ("AA", "AF", "LA", "JA")
+EXTRAS = ("data_digest", "movement", "growths", "memory_bytes", "curves")
+
+
+@dataclass
+class Run(Record):
+    """A finished run on a sequence of tasks."""
+
+    config: Config
+    result: Result
+    environment: dict[str, Any]
+    data_digest: str | None = None
+    movement: list[dict[str, float]] = field(default_factory=list)  # per task, by layer
+    growths: list[Growth] = field(default_factory=list)
+    memory_bytes: int = 0  # of the parameters, and of all that its strategies store
+    curves: dict[str, Any] | None = None  # the "steps", "accuracy" and "ends" of `LearningCurves`
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return self.result.metrics
+
+    @property
+    def summary(self) -> str:
+        return self.result.summary
+
+    def csv_row(self) -> dict[str, Any]:
+        result = self.result
+        row = self.config.as_dict() | {"effective_setting": result.setting}
+        row |= dict.fromkeys(METRICS) | result.all_metrics
+        row |= {"backend": result.backend, "train_seconds": result.train_seconds}
+        return row | {"memory_bytes": self.memory_bytes or None}
+
+    def read(self, model: Model, hooks: Sequence[Hook]) -> None:
+        """Take down what the hooks have measured so far."""
+        self.memory_bytes = size_in_bytes(model.arrays())
+        for hook in hooks:
+            if isinstance(hook, Strategy):
+                self.memory_bytes += hook.stored_bytes()
+            elif isinstance(hook, Grower):
+                self.growths = hook.growths
+            elif isinstance(hook, LearningCurves):
+                self.curves = {"steps": hook.steps, "accuracy": hook.accuracy, "ends": hook.ends}
+
+    def to_json(self) -> dict[str, Any]:
+        measured = vars(self.result) | {"metrics": self.result.all_metrics}
+        del measured["joint_accuracy"]  # it is among the metrics
+        measured |= {name: getattr(self, name) for name in EXTRAS}
+        return {"config": self.config.as_dict(), **measured, **self.environment}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Run:
+        rest = dict(stored)
+        config, joint_accuracy = Config(**rest.pop("config")), rest.pop("metrics").get("JA")
+        names = ("tasks", "backend", "initial_accuracy", "accuracy", "train_seconds")
+        result = Result(**{name: rest.pop(name) for name in names}, joint_accuracy=joint_accuracy)
+        result.setting = rest.pop("setting", "task" if config.needs_task else config.setting)
+        result.measurements, result.paths = rest.pop("measurements", {}), rest.pop("paths", [])
+        extras = {name: rest.pop(name) for name in EXTRAS if name in rest}
+        return cls(config, result, rest, **extras)

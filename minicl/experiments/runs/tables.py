@@ -1,0 +1,89 @@
+"""Runs as a table in percent: seeds pooled, and the paper's figures beside ours."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from minicl.experiments.engine import Report
+from minicl.experiments.engine.record import percents, pool_seeds
+from minicl.experiments.engine.settings import differing
+from minicl.experiments.runs.config import Config
+from minicl.experiments.runs.published import paper_row
+from minicl.experiments.runs.record import METRICS, Run
+from minicl.growth.grower import in_words
+from minicl.output import as_typed
+from minicl.tables import escape, mean_and_sd
+
+
+def add_summary(
+    report: Report, runs: Sequence[Run], scaled: bool = False, metrics: Sequence[str] = METRICS
+) -> None:
+    """Add a row for each configuration. Those that differ only in width go together."""
+    groups = pool_seeds(runs)
+    labels = list(dict.fromkeys([*differing(list(groups)), "width"]))
+    curve = {config: config.describe(labels[:-1]) for config in groups}
+    order = list(dict.fromkeys(curve.values()))
+    groups = {c: groups[c] for c in sorted(groups, key=lambda c: (order.index(curve[c]), c.width))}
+    metrics = [metric for metric in metrics if percents(runs, metric)]
+    papers = {config: paper for config in groups if (paper := paper_row(config, scaled))}
+
+    rows = []
+    for config, group in groups.items():
+        row: dict[str, object] = {name: _cell(getattr(config, name)) for name in labels}
+        row["setting"] = group[0].result.setting
+        if len(groups) < len(runs):
+            row["seeds"] = len(group)
+        for metric in metrics:
+            row[metric] = mean_and_sd(percents(group, metric))
+            if papers:
+                theirs = papers[config].metrics.get(metric) if config in papers else None
+                row[f"paper's {metric}"] = "" if theirs is None else f"{100 * theirs:.1f}"
+        if config.movement and config.tasks > 1:
+            row["movement"] = f"{np.mean([run.movement[1]['hidden1'] for run in group]):.3f}"
+        if group[0].growths:
+            row["grew after epoch"] = "; ".join(dict.fromkeys(in_words(r.growths) for r in group))
+        if any(run.config.strategy != "naive" for run in runs):
+            row["kB"] = f"{group[0].memory_bytes / 1000:,.0f}"
+        row["seconds"] = f"{np.mean([run.result.train_seconds for run in group]):.1f}"
+        rows.append(row)
+
+    notes = "Percent" + (", mean ± SD over seeds" if len(groups) < len(runs) else "")
+    notes += ". AA average accuracy, AF average forgetting, LA learning accuracy"
+    notes += ", JA joint accuracy." if "JA" in metrics else "."
+    if runs[0].config.validation:
+        notes += "\nAll are measured on the validation split, and not on the test set."
+    if any(run.config.setting != run.result.setting == "task" for run in runs):
+        notes += (
+            "\nA network with masks or per-task layers is told the task: that is the task setting."
+        )
+    if "kB" in rows[0]:
+        notes += "\nkB counts the parameters and all that a strategy stores."
+    if any("movement" in row for row in rows):
+        notes += (
+            "\nMovement is the second task's update to the first layer, over its weights' size."
+        )
+    if papers:
+        sources = " and ".join(dict.fromkeys(paper.source for paper in papers.values()))
+        notes += (
+            f"\nThe paper's figures are from {sources} of {next(iter(papers.values())).authors}."
+        )
+    report.text(_heading(runs, labels))
+    report.table(rows)
+    report.text(notes)
+
+
+def _cell(setting: object) -> object:
+    return "" if setting is None else as_typed(setting)
+
+
+def _heading(runs: Sequence[Run], varying: Sequence[str]) -> str:
+    """What the rows have in common: the scenario, and any departure from the paper's protocol."""
+    config, usual = runs[0].config, Config(optimizer=runs[0].config.optimizer)
+    always: Sequence[str] = ("dataset", "scenario", "tasks", "depth", "optimizer")
+    always = tuple(name for name in always if name != "depth" or config.network == "mlp")
+    names = [*always, *(name for name in differing([config, usual]) if name not in always)]
+    settings = config.describe(
+        [name for name in names if name not in (*varying, "movement", "setting")]
+    )
+    places = sorted({f"{run.result.backend} on {run.environment['device']}" for run in runs})
+    return escape(f"{settings}; {' and '.join(places)}")
