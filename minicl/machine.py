@@ -1,6 +1,10 @@
 """Facts about this computer: what results record, and what decides whether a run fits."""
 
+import math
+import os
 import platform
+import sys
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -8,7 +12,12 @@ import numpy as np
 import psutil
 from threadpoolctl import threadpool_info
 
-CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+from minicl.errors import require
+
+# A cgroup is a group of Linux processes with shared limits. Slurm and Docker make one for each job.
+CGROUPS = Path("/sys/fs/cgroup")
+OWN_CGROUPS = Path("/proc/self/cgroup")
+NO_LIMIT = 2**62  # cgroup v1 writes a number above this, where v2 writes "max"
 
 
 def device_name(xp: ModuleType) -> str:
@@ -30,9 +39,74 @@ def blas_threads() -> int | None:
 
 
 def available_memory(xp: ModuleType) -> int:
-    """Bytes that a new run could use on the back end `xp`."""
+    """Return the bytes that a new run could use on the back end `xp`.
+
+    For NumPy, the environment variable MINICL_MEMORY_GB replaces the measured figure.
+    """
     if xp is not np:
         return int(xp.cuda.runtime.memGetInfo()[0] + xp.get_default_memory_pool().free_bytes())
-    available = int(psutil.virtual_memory().available)
-    limit = CONTAINER_LIMIT.read_text().strip() if CONTAINER_LIMIT.exists() else "max"
-    return available if limit == "max" else min(available, int(limit))
+    if gigabytes := os.environ.get("MINICL_MEMORY_GB"):
+        return _stated_memory(gigabytes)
+    memory = psutil.virtual_memory()
+    if platform.system() == "Darwin":
+        # macOS keeps its memory full, and compresses or swaps out other programs to make room.
+        # Only "wired" memory has to stay.
+        return int(memory.total - memory.wired)
+    return max(0, min([int(memory.available), *_left_in_cgroups(), *_left_under_ulimit()]))
+
+
+def _stated_memory(gigabytes: str) -> int:
+    try:
+        size = float(gigabytes) * 1e9
+    except ValueError:
+        size = math.nan
+    require(
+        0 < size < math.inf,
+        "MINICL_MEMORY_GB must be a number of gigabytes above 0, such as 8 or 1.5, "
+        f"not {gigabytes!r}",
+    )
+    return round(size)
+
+
+def _left_under_ulimit() -> Iterator[int]:
+    """Yield the bytes that `ulimit -v` still allows this process, if that limit is set."""
+    if sys.platform == "linux":
+        import resource  # Windows has no such module
+
+        limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+        if limit != resource.RLIM_INFINITY:
+            yield limit - psutil.Process().memory_info().vms
+
+
+def _left_in_cgroups() -> Iterator[int]:
+    """Yield the bytes that are left under each memory limit of this process's cgroups.
+
+    A cgroup's use includes cached files. Linux drops those when it needs room, so they are free.
+    """
+    for line in _read(OWN_CGROUPS).splitlines():
+        _, controllers, path = line.split(":", 2)  # such as "4:memory:/slurm/uid_7/job_42"
+        if not controllers:  # cgroup v2
+            root, limit_file, use_file = CGROUPS, "memory.max", "memory.current"
+            caches = ["active_file", "inactive_file", "slab_reclaimable"]
+        elif "memory" in controllers.split(","):  # cgroup v1
+            root = CGROUPS / controllers
+            limit_file, use_file = "memory.limit_in_bytes", "memory.usage_in_bytes"
+            caches = ["total_active_file", "total_inactive_file"]
+        else:
+            continue
+        own = Path(path.lstrip("/"))
+        for group in (own, *own.parents):  # Slurm puts the limit on the job, a few folders up
+            limit = _read(root / group / limit_file)
+            if limit.isdigit() and int(limit) < NO_LIMIT:
+                used = int(_read(root / group / use_file) or 0)
+                rows = map(str.split, _read(root / group / "memory.stat").splitlines())
+                cached = sum(int(row[1]) for row in rows if row[0] in caches)
+                yield int(limit) - max(0, used - cached)
+
+
+def _read(path: Path) -> str:
+    """Return the text of a system file, or "" if it is missing or may not be read."""
+    try:
+        return os.fsdecode(path.read_bytes()).strip()
+    except OSError:
+        return ""

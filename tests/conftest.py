@@ -29,6 +29,12 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the other workers have the other core
     threadpool_limits(1)
 
 
+@pytest.fixture(autouse=True)
+def measured_memory(monkeypatch):
+    """Keeps a figure that the user has set in the shell out of the tests."""
+    monkeypatch.delenv("MINICL_MEMORY_GB", raising=False)
+
+
 @pytest.fixture
 def stand_in(monkeypatch):
     """While a test runs, `import cupy` gives the stand-in."""
