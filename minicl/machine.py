@@ -19,6 +19,13 @@ CGROUPS = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
 NO_LIMIT = 2**62  # cgroup v1 writes a number above this, where v2 writes "max"
 
+THREAD_VARIABLES = (  # the first is Accelerate's own
+    "VECLIB_MAXIMUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OMP_NUM_THREADS",
+)
+
 
 def device_name(xp: ModuleType) -> str:
     if xp is np:
@@ -36,6 +43,22 @@ def blas_threads() -> int | None:
     """The thread count decides the order of sums, and so the last bits. None if BLAS won't say."""
     counts = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]
     return max(counts, default=None)
+
+
+def usable_threads() -> int:
+    """Return how many threads this process may keep busy: as many as BLAS has.
+
+    Apple's BLAS, Accelerate, does not say. Then the environment decides, or else the core count.
+    """
+    if threads := blas_threads():
+        return threads
+    for name in THREAD_VARIABLES:
+        count = os.environ.get(name, "").partition(",")[0].strip()  # OpenMP allows a list: "4,2"
+        if count.isdecimal() and int(count) > 0:
+            return int(count)
+    if hasattr(os, "sched_getaffinity"):  # Linux can keep a process to some of the cores
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def available_memory(xp: ModuleType) -> int:

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from minicl import Dataset, load_dataset
 from minicl.backend import gpu_problem
 from minicl.fast.choice import passes_self_check
+from minicl.machine import THREAD_VARIABLES
 from tests import stand_in as stand_in_module
 from tests.isolation import isolated, server  # noqa: F401
 
@@ -25,7 +26,7 @@ settings.load_profile("seeded")
 real_gpu_problem = cache(gpu_problem)
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # the other workers have the other cores
-    os.environ |= {f"{library}_NUM_THREADS": "1" for library in ("OPENBLAS", "MKL", "OMP")}
+    os.environ |= dict.fromkeys(THREAD_VARIABLES, "1")
     threadpool_limits(1)
 
 

@@ -1,5 +1,7 @@
+import os
 import platform
 import sys
+import threading
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,7 +9,11 @@ import psutil
 import pytest
 
 from minicl import InputError, machine
-from minicl.machine import available_memory
+from minicl.fast import convolution
+from minicl.fast.layers import threaded_convolutions, tuned_layers
+from minicl.fast.threads import PIECE, threaded_ops
+from minicl.machine import available_memory, blas_threads, usable_threads
+from minicl.nn import Conv2d
 from tests.helpers import ROOT, python
 
 GB = 10**9
@@ -145,3 +151,59 @@ def test_a_bad_figure_is_refused(monkeypatch, text):
     monkeypatch.setenv("MINICL_MEMORY_GB", text)
     with pytest.raises(InputError, match=f"MINICL_MEMORY_GB must be a number .* not '{text}'"):
         available_memory(np)
+
+
+@pytest.fixture
+def accelerate(monkeypatch):
+    """Makes a Mac with six cores, whose BLAS threadpoolctl cannot see."""
+    monkeypatch.setattr(machine, "threadpool_info", list)
+    monkeypatch.delattr(os, "sched_getaffinity", raising=False)
+    monkeypatch.setattr(os, "cpu_count", lambda: 6)
+    for name in machine.THREAD_VARIABLES:
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.mark.parametrize(
+    ("variables", "threads"),
+    [
+        ({}, 6),
+        ({"VECLIB_MAXIMUM_THREADS": "2", "OMP_NUM_THREADS": "3"}, 2),
+        ({"OPENBLAS_NUM_THREADS": "1"}, 1),
+        ({"OMP_NUM_THREADS": "4,2"}, 4),
+        ({"VECLIB_MAXIMUM_THREADS": "0", "MKL_NUM_THREADS": "all", "OMP_NUM_THREADS": "3"}, 3),
+    ],
+)
+def test_threads_when_blas_does_not_say(accelerate, monkeypatch, variables, threads):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    assert (usable_threads(), blas_threads()) == (threads, None)
+
+
+def test_only_the_cores_of_this_process_count(accelerate, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {4, 5}, raising=False)
+    assert usable_threads() == 2
+
+
+def test_blas_has_the_last_word_on_threads(accelerate, monkeypatch):
+    pools = [{"user_api": "blas", "num_threads": 3}, {"user_api": "openmp", "num_threads": 9}]
+    monkeypatch.setattr(machine, "threadpool_info", lambda: pools)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    assert usable_threads() == 3
+
+
+def test_adam_uses_threads_under_accelerate(accelerate):
+    seen = set()
+    with threaded_ops(np.float32) as ops:
+        ops._by_rows(lambda _: seen.add(threading.current_thread()), np.empty((2, PIECE)))
+    assert len(seen) == 2
+
+
+def test_convolution_uses_threads_under_accelerate(accelerate, monkeypatch):
+    seen, groups = set(), convolution._groups
+    monkeypatch.setattr(
+        convolution, "_groups", lambda *args: seen.add(threading.current_thread()) or groups(*args)
+    )
+    layer = Conv2d(np.ones((1, 1, 1, 1)))
+    with tuned_layers(layer), threaded_convolutions():
+        layer(np.ones((4, 1, 1, 1)))
+    assert seen - {threading.current_thread()}

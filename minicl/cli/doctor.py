@@ -6,7 +6,7 @@ from minicl.backend import gpu_problem, select_backend
 from minicl.cli.options import add_data_dir
 from minicl.data import data_folder
 from minicl.experiments.engine.record import environment
-from minicl.machine import available_memory
+from minicl.machine import available_memory, usable_threads
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,6 +22,7 @@ def main(args: argparse.Namespace) -> None:
         "device": f"{found['device']}, {available_memory(xp) / 1e9:.1f} GB available",
         "GPU": gpu_problem() or "working",
         "BLAS": f"{found['blas']}, {found['blas_threads'] or 'an unknown number of'} threads",
+        "threads": f"up to {usable_threads()} for minicl's own work",
         "data folder": f"{data_folder(args.data_dir)} (MNIST is built in)",
     }
     for name, fact in facts.items():

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from minicl.backend import Array
 from minicl.fast import batchnorm, convolution
 from minicl.fast.guard import layer_edits, tell_once
-from minicl.machine import blas_threads
+from minicl.machine import usable_threads
 from minicl.nn import BatchNorm, Cache, Conv2d, Grads, Layer
 from minicl.nn.tuning import Replacements, tuned, tuned_now
 
@@ -57,7 +57,7 @@ def threaded_convolutions() -> Iterator[None]:
     Left alone, NumPy copies the patches on one core, and BLAS then has the others fetch them from
     that core's cache. Here each core copies and multiplies the patches of its own images.
     """
-    threads = min(blas_threads() or 1, MOST_THREADS)
+    threads = min(usable_threads(), MOST_THREADS)
     # An overflow shows in the loss, as in the training loop; each thread has to be told so.
     pool = ThreadPoolExecutor(threads, initializer=np.seterr, initargs=("ignore",))
 

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from minicl.backend import Array
 from minicl.fast.cpu import CpuOps
 from minicl.fast.step import AdamStep, Weights
-from minicl.machine import blas_threads
+from minicl.machine import usable_threads
 
 PIECE = 100_000  # elements. Smaller pieces would have the threads queue for Python's lock.
 MOST_THREADS = 4  # and so would more threads
@@ -79,6 +79,6 @@ def _update(p: Array, g: Array, m: Array, v: Array, step: AdamStep) -> None:
 @contextmanager
 def threaded_ops(dtype: DTypeLike) -> Iterator[ThreadedOps]:
     """Takes over the cores that BLAS was allowed, so a sweep's workers are not oversubscribed."""
-    threads = min(blas_threads() or 1, MOST_THREADS)
+    threads = min(usable_threads(), MOST_THREADS)
     with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
         yield ThreadedOps(dtype, pool, threads)

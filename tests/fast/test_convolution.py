@@ -99,7 +99,7 @@ def test_no_sum_of_batch_norm_runs_over_all_the_pixels_of_a_batch(stand_in, monk
 def threads(monkeypatch):
     """Makes BLAS seem to have two threads, and collects those on which a tuned convolution ran."""
     seen, groups = set(), convolution._groups
-    monkeypatch.setattr(layers, "blas_threads", lambda: 2)
+    monkeypatch.setattr(layers, "usable_threads", lambda: 2)
     monkeypatch.setattr(
         convolution, "_groups", lambda *args: seen.add(threading.current_thread()) or groups(*args)
     )
@@ -140,9 +140,9 @@ def test_a_subclass_gets_the_whole_batch(threads):
     assert y.ravel().tolist() == [-1, 1]
 
 
-@pytest.mark.parametrize("count", [None, 1])
+@pytest.mark.parametrize("count", [1])
 def test_a_single_core_starts_no_thread(threads, monkeypatch, count):
-    monkeypatch.setattr(layers, "blas_threads", lambda: count)
+    monkeypatch.setattr(layers, "usable_threads", lambda: count)
     layer = Conv2d(np.ones((1, 1, 1, 1)))
     with tuned_layers(layer), threaded_convolutions():
         layer(np.ones((4, 1, 1, 1)))
