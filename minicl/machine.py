@@ -4,6 +4,7 @@ import math
 import os
 import platform
 import sys
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -59,6 +60,16 @@ def usable_threads() -> int:
     if hasattr(os, "sched_getaffinity"):  # Linux can keep a process to some of the cores
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def hide_false_matmul_warnings() -> None:
+    """Hide the warnings that NumPy before 2.4 gives for correct matrix products on a Mac.
+
+    Accelerate reports "divide by zero" and "overflow" where there is none, mostly on an M4.
+    NumPy 2.4 ignores its reports too. A real overflow in training still shows in the loss.
+    """
+    if platform.system() == "Darwin" and np.lib.NumpyVersion(np.__version__) < "2.4.0":
+        warnings.filterwarnings("ignore", ".* encountered in (matmul|dot)$", RuntimeWarning)
 
 
 def available_memory(xp: ModuleType) -> int:
@@ -133,3 +144,6 @@ def _read(path: Path) -> str:
         return os.fsdecode(path.read_bytes()).strip()
     except OSError:
         return ""
+
+
+hide_false_matmul_warnings()  # on import, so that it also holds in a sweep's workers

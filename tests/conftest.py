@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 from minicl import Dataset, load_dataset
 from minicl.backend import gpu_problem
 from minicl.fast.choice import passes_self_check
-from minicl.machine import THREAD_VARIABLES
+from minicl.machine import THREAD_VARIABLES, hide_false_matmul_warnings
 from tests import stand_in as stand_in_module
 from tests.isolation import isolated, server  # noqa: F401
 
@@ -34,6 +34,12 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the other workers have the other core
 def measured_memory(monkeypatch):
     """Keeps a figure that the user has set in the shell out of the tests."""
     monkeypatch.delenv("MINICL_MEMORY_GB", raising=False)
+
+
+@pytest.fixture(autouse=True)
+def quiet_matmul():
+    """pytest sets the warning filters anew for each test, which drops the one that minicl adds."""
+    hide_false_matmul_warnings()
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 import os
 import platform
+import re
 import sys
 import threading
 from types import SimpleNamespace
@@ -207,3 +208,28 @@ def test_convolution_uses_threads_under_accelerate(accelerate, monkeypatch):
     with tuned_layers(layer), threaded_convolutions():
         layer(np.ones((4, 1, 1, 1)))
     assert seen - {threading.current_thread()}
+
+
+@pytest.mark.parametrize(
+    ("system", "version", "shown"),
+    [
+        ("Darwin", "2.2.6", ["multiply"]),
+        ("Darwin", "2.3.5", ["multiply"]),
+        ("Darwin", "2.4.0", ["matmul", "multiply"]),
+        ("Linux", "2.2.6", ["matmul", "multiply"]),
+    ],
+)
+def test_importing_minicl_hides_only_matmul_warnings_and_only_where_they_are_false(
+    system, version, shown
+):
+    code = f"""
+import platform, numpy as np
+platform.system, np.__version__ = lambda: {system!r}, {version!r}
+import minicl
+
+large = np.full((2, 2), 1000, np.float16)  # BLAS has no float16, so NumPy itself sees the overflow
+large @ large
+large * large
+"""
+    done = python("-c", code, cwd=ROOT)
+    assert re.findall(r"overflow encountered in (\w+)", done.stderr) == shown
