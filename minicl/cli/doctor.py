@@ -14,13 +14,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    xp = select_backend("auto")
+    problem = gpu_problem()
+    xp = select_backend("numpy" if problem else "cupy")
     found = environment(xp)
     facts = {
         "versions": ", ".join(f"{name} {number}" for name, number in found["versions"].items()),
         "back end": xp.__name__,
         "device": f"{found['device']}, {available_memory(xp) / 1e9:.1f} GB available",
-        "GPU": gpu_problem() or "working",
+        "GPU": problem or "working",
         "BLAS": f"{found['blas']}, {found['blas_threads'] or 'an unknown number of'} threads",
         "threads": f"up to {usable_threads()} for minicl's own work",
         "data folder": f"{data_folder(args.data_dir)} (MNIST is built in)",
