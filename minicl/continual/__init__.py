@@ -26,6 +26,7 @@ from minicl.continual.routing import for_earlier_tasks, for_task, plain_examples
 from minicl.continual.scenarios import (
     Task,
     mixed_rotations,
+    one_task_each,
     permuted,
     rotated,
     split,
@@ -56,6 +57,7 @@ __all__ = [
     "learning_accuracy",
     "load_checkpoint",
     "mixed_rotations",
+    "one_task_each",
     "peak_forgetting",
     "permuted",
     "placement",

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
+from numbers import Integral
 from types import ModuleType
 
 import numpy as np
@@ -13,7 +14,9 @@ from numpy.typing import DTypeLike
 
 from minicl.backend import Array
 from minicl.data import Dataset, permute, rotate
-from minicl.errors import require, require_choice, require_count
+from minicl.data.dataset import rows_of_each
+from minicl.data.labels import tidy_label
+from minicl.errors import InputError, require, require_choice, require_count
 from minicl.seeding import random_stream
 
 PAPER_ANGLES = (0, 22.5, 45, 67.5, 90)
@@ -92,56 +95,166 @@ def _as_images(dataset: Dataset, otherwise: str) -> Dataset:
     return dataset
 
 
-def split(dataset: Dataset, tasks: int = 5, setting: str = "class") -> list[Task]:
+def split(
+    dataset: Dataset,
+    tasks: int = 5,
+    setting: str = "class",
+    class_order: Sequence[int | str] | None = None,
+) -> list[Task]:
     """Divide the classes of `dataset` among `tasks` tasks: MNIST becomes 0/1, 2/3, and so on.
 
     In the class `setting` they keep their labels. Otherwise each task numbers its own from 0, for
     a head of its own (task) or for one that all share (domain).
+
+    `class_order` lists the classes to use, in order. An int is a class's number. Text is a class's
+    name or, if no class has that name, its number.
     """
     require_choice("the setting", setting, SETTINGS)
     require_count("tasks", tasks)
+    order = list(range(dataset.classes)) if class_order is None else _numbers(dataset, class_order)
+    source = dataset.name if class_order is None else "the class order"
     fewest = 1 if setting == "class" else 2  # a task with one class leaves nothing to decide
     require(
-        dataset.classes >= fewest * tasks,
-        f"{dataset.name} has {dataset.classes} classes, too few for {tasks} tasks of at least "
+        len(order) >= fewest * tasks,
+        f"{source} has {len(order)} classes, too few for {tasks} tasks of at least "
         f"{fewest} each in the {setting} setting; use fewer tasks",
     )
     require(
-        setting != "domain" or dataset.classes % tasks == 0,
-        f"in the domain setting tasks share their outputs, so {dataset.classes} classes must "
+        setting != "domain" or len(order) % tasks == 0,
+        f"in the domain setting tasks share their outputs, so {len(order)} classes must "
         f"divide evenly among the {tasks} tasks; change the tasks or the setting",
     )
-    groups = np.array_split(np.arange(dataset.classes), tasks)
-    return [_some_classes(dataset, int(g[0]), int(g[-1]), setting == "class") for g in groups]
+    groups = np.array_split(np.array(order), tasks)
+    return [_some_classes(dataset, group, setting == "class") for group in groups]
 
 
-def _some_classes(dataset: Dataset, first: int, last: int, keep_labels: bool) -> Task:
-    names = (dataset.class_names or [*map(str, range(dataset.classes))])[first : last + 1]
-    name = "/".join(names) if len(names) < 3 else f"{names[0]} to {names[-1]}"
+def _class_names(dataset: Dataset) -> tuple[str, ...]:
+    names = dataset.class_names or ()
+    return (*names, *map(str, range(len(names), dataset.classes)))
 
-    def pick(x: Array, y: Array, part: str) -> tuple[Array, Array]:
-        rows = (first <= y) & (y <= last)
+
+def _numbers(dataset: Dataset, class_order: Sequence[int | str]) -> list[int]:
+    names = _class_names(dataset)
+    given: dict[int, int | str] = {}
+    for wanted in class_order:
+        number = _number(dataset.name, names, wanted)
+        require(
+            number not in given,
+            f"the class order has class {names[number]} twice, as {given.get(number)} and as "
+            f"{wanted}; give each class once",
+        )
+        given[number] = wanted
+    return list(given)
+
+
+def _number(where: str, names: tuple[str, ...], wanted: int | str) -> int:
+    if isinstance(wanted, str):
+        text = tidy_label(wanted)
+        found = [c for c, name in enumerate(names) if name in (wanted, text)]
+        found = found or [c for c, name in enumerate(names) if name.casefold() == text.casefold()]
+        require(
+            len(found) < 2,
+            f"{wanted!r} could be class {' or '.join(names[c] for c in found)}; spell it exactly",
+        )
+        if found:
+            return found[0]
+        wanted = int(text) if text.isdecimal() else wanted
+    if isinstance(wanted, Integral) and 0 <= int(wanted) < len(names):
+        return int(wanted)
+    raise InputError(
+        f"{where} has no class {wanted}; give a number from 0 to {len(names) - 1}, or one of the "
+        f"names {', '.join(names[:12])}{', ...' * (len(names) > 12)}"
+    )
+
+
+def _some_classes(dataset: Dataset, classes: Array, keep_labels: bool) -> Task:
+    all_names = _class_names(dataset)
+    names = [all_names[c] for c in classes]
+    in_a_row = len(names) > 2 and (np.diff(classes) == 1).all()
+    name = f"{names[0]} to {names[-1]}" if in_a_row else "/".join(names)
+    train, test = np.isin(dataset.y_train, classes), np.isin(dataset.y_test, classes)
+    for part, rows in [("train", train), ("test", test)]:
         require(
             rows.any(), f"the {part} set has no example of {name}; use more data or fewer tasks"
         )
-        return x[rows], y[rows] - (0 if keep_labels else first)
+    some = dataset.take(train, test)
+    return Task(name, some if keep_labels else _numbered_from_0(some, classes))
 
-    x_train, y_train = pick(dataset.x_train, dataset.y_train, "train")
-    x_test, y_test = pick(dataset.x_test, dataset.y_test, "test")
-    some = replace(dataset, x_train=x_train, y_train=y_train, x_test=x_test, y_test=y_test)
-    if not keep_labels:
-        some = replace(some, classes=len(names), class_names=tuple(names))
-    return Task(name, some)
+
+def _numbered_from_0(dataset: Dataset, classes: Array) -> Dataset:
+    """Give `classes`, which are all that `dataset` has examples of, the labels 0, 1, 2, ..."""
+    labels, names = np.zeros(dataset.classes, np.int64), _class_names(dataset)
+    labels[classes] = np.arange(len(classes))
+    return _relabelled(dataset, labels, [names[c] for c in classes])
+
+
+def _relabelled(dataset: Dataset, labels: Array, names: Sequence[str]) -> Dataset:
+    """Give each class c the label `labels[c]`. `names` are those of the new labels."""
+    y_train, y_test = (labels[y].astype(y.dtype) for y in (dataset.y_train, dataset.y_test))
+    return replace(
+        dataset,
+        y_train=y_train,
+        y_test=y_test,
+        classes=len(names),
+        class_names=tuple(names),
+        shared_outputs=(),
+    )
+
+
+def one_task_each(dataset: Dataset, setting: str = "domain") -> list[Task]:
+    """Make the tasks that the data itself names: by a task column, or as several datasets.
+
+    In the class `setting` all examples keep their labels. In the domain setting they do too, but
+    classes such as MNIST's 0 and Fashion-MNIST's 0 share an output. In the task setting each task
+    numbers its own classes from 0.
+    """
+    require_choice("the setting", setting, SETTINGS)
+    if dataset.task_train is None or dataset.task_test is None:
+        raise InputError(
+            f"{dataset.name} does not say which task each example is in; give a table's task "
+            "column, or several datasets"
+        )
+    count = len(dataset.task_names)
+    rows = rows_of_each(dataset.task_train, count), rows_of_each(dataset.task_test, count)
+    plain = replace(dataset, task_names=(), task_train=None, task_test=None)
+    tasks = []
+    for name, train, test in zip(dataset.task_names, *rows, strict=True):
+        require(len(train), f"task {name} has no training examples; use more of the data")
+        require(len(test), f"task {name} has no test or validation examples; use more of the data")
+        some = plain.take(train, test)
+        classes = np.union1d(some.y_train, some.y_test)
+        if setting == "task":
+            require(
+                len(classes) > 1,
+                f"task {name} has only one class, which leaves nothing to decide in the task "
+                "setting; use the class or domain setting",
+            )
+            some = _numbered_from_0(some, classes)
+        elif setting == "domain" and dataset.shared_outputs:
+            some = _on_shared_outputs(some, classes)
+        tasks.append(Task(name, some))
+    return tasks
+
+
+def _on_shared_outputs(dataset: Dataset, classes: Array) -> Dataset:
+    """Label each class by its output. An output is named after one of `classes`, if it has one."""
+    outputs, names = dataset.shared_outputs, _class_names(dataset)
+    named = {outputs[c]: names[c] for c in [*reversed(range(len(names))), *classes]}
+    return _relabelled(dataset, np.array(outputs), [named[output] for output in sorted(named)])
 
 
 def with_new_classes(tasks: Sequence[Task]) -> list[Task]:
-    """Give each of the `tasks` classes of its own, so that a 7 is another class in each of them."""
+    """Give each of the `tasks` classes of its own, so that a 7 is another class in each of them.
+
+    The classes are named after their tasks, such as "22.5°: 7".
+    """
     firsts = [0, *accumulate(task.classes for task in tasks)]
+    names = tuple(f"{task.name}: {name}" for task in tasks for name in _class_names(task.dataset))
     relabelled = []
     for task, first in zip(tasks, firsts, strict=False):
-        old = task.dataset
+        old = replace(task.dataset, shared_outputs=())
         y_train, y_test = (y.astype(np.int64) + first for y in (old.y_train, old.y_test))
-        new = replace(old, y_train=y_train, y_test=y_test, classes=firsts[-1], class_names=None)
+        new = replace(old, y_train=y_train, y_test=y_test, classes=firsts[-1], class_names=names)
         relabelled.append(replace(task, dataset=new))
     return relabelled
 

@@ -3,13 +3,15 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from minicl.data.arrays import Examples
+from minicl.data.arrays import Examples, Raw, assemble
+from minicl.data.combining import combine
 from minicl.data.dataset import Dataset
 from minicl.data.download import download_files
 from minicl.data.listing import ARCHIVES, File, NotFoundError, list_files, tidy
@@ -49,18 +51,22 @@ def load_dataset(
     mirror: str | None = None,
     label_column: str | None = None,
     image_size: int | None = None,
+    task_column: str | None = None,
 ) -> Dataset:
     """One of `SOURCES`, or the path of your own data. Nothing is downloaded unless you ask.
 
-    `label_column` is for your own CSV files, and `image_size` for your own images.
+    `label_column` is for your own CSV files, and `image_size` for your own images. `task_column`
+    is the column of a table that names each row's task.
     """
     known = known_name(name) if isinstance(name, str) else None
     if known is None:
-        return _load_path(Path(name).expanduser(), label_column, image_size)
+        data = _load_path(Path(name).expanduser(), label_column, image_size, task_column)
+        return assemble(data) if isinstance(data, Raw) else data
     require(
         label_column is None and image_size is None,
         f"a label column or image size applies to your own files, not to {known}",
     )
+    require(task_column is None, f"a task column applies to tables, which {known} is not")
     if known == "mnist":
         return _read_source(known, list_files([BUNDLED_MNIST], archives=False))
     folder = data_folder(data_dir)
@@ -73,6 +79,44 @@ def load_dataset(
     return _read_source(
         known, list_files([folder / known / file for file in SOURCES[known].files], archives=True)
     )
+
+
+def load_datasets(
+    names: Sequence[str | Path],
+    data_dir: str | Path | None = None,
+    download: bool = False,
+    *,
+    mirror: str | None = None,
+    label_column: str | None = None,
+    image_size: int | None = None,
+    task_column: str | None = None,
+) -> Dataset:
+    """Load several datasets as one, in which each is a task. With one name, it is `load_dataset`.
+
+    Images are given one size and one number of channels. Tables must have the same features.
+    """
+    names = [names] if isinstance(names, str | Path) else names
+    require(len(names) > 0, "name at least one dataset")
+    load = partial(load_dataset, data_dir=data_dir, download=download, mirror=mirror)
+    if len(names) == 1:
+        return load(
+            names[0], label_column=label_column, image_size=image_size, task_column=task_column
+        )
+    require(
+        task_column is None,
+        "each of several datasets is a task already; give one table, or no task column",
+    )
+    members = [
+        load(name)
+        if isinstance(name, str) and known_name(name)
+        else _load_path(Path(name).expanduser(), label_column, image_size, resized_later=True)
+        for name in names
+    ]
+    require(
+        label_column is None or any(isinstance(member, Raw) for member in members),
+        f"a label column applies to your own files, not to {names[0]}",
+    )
+    return combine(members, image_size)
 
 
 def places(name: str, folder: Path, certain: bool = False) -> Iterator[list[Path]]:
@@ -147,7 +191,14 @@ def _refuse_mnist(train: Examples, test: Examples) -> None:
             raise NotFoundError(f"{part.where} or its labels are from MNIST, not Fashion-MNIST")
 
 
-def _load_path(path: Path, label_column: str | None, image_size: int | None) -> Dataset:
+def _load_path(
+    path: Path,
+    label_column: str | None,
+    image_size: int | None,
+    task_column: str | None = None,
+    resized_later: bool = False,
+) -> Dataset | Raw:
+    """Read a path. A published layout is a finished dataset, and anything else is still raw."""
     require(path.exists(), f"{path} is not a file or folder, nor one of {', '.join(SOURCES)}")
     path = Path(os.path.abspath(path))
     files = list_files([path], archives=False)
@@ -161,9 +212,13 @@ def _load_path(path: Path, label_column: str | None, image_size: int | None) -> 
 
     for known, mark in MARKS.items():
         if any(re.fullmatch(mark, file.name) for file in files):
-            require(image_size is None, f"{path} is laid out as {known}, whose image size is fixed")
+            require(
+                image_size is None or resized_later,
+                f"{path} is laid out as {known}, whose image size is fixed",
+            )
+            require(task_column is None, f"a task column applies to tables, which {path} is not")
             try:
                 return replace(_read_source(known, files), name=name)
             except NotFoundError as error:
                 raise InputError(f"{path} is laid out as {known}, but {error}") from error
-    return read_own(path, files, name, label_column, image_size)
+    return read_own(path, files, name, label_column, image_size, task_column)

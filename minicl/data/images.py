@@ -50,6 +50,30 @@ def read_images(files: Sequence[File], size: int | None = None) -> Array:
     return np.array([np.asarray(image.convert(mode)) for image in images])
 
 
+def read_images_as(files: Sequence[File], shape: tuple[int, ...]) -> Array:
+    """Read images as bytes, each of the `shape` (height, width) or (height, width, 3)."""
+    require_size((len(files), *shape), f"the set with {files[0]}")
+    return np.array([_in_shape(_decode(file), shape) for file in files])
+
+
+def reshaped(x: Array, shape: tuple[int, ...], where: str) -> Array:
+    """Give images that are already bytes the `shape`, just as `read_images_as` would."""
+    if x.shape[1:] == shape:
+        return x
+    require(
+        {x.shape[3:], shape[2:]} <= {(), (3,)},
+        f"the images in {where} have shape {x.shape[1:]} and cannot be given the shape {shape}; "
+        "only grey and RGB images can be converted",
+    )
+    require_size((len(x), *shape), where)
+    return np.array([_in_shape(Image.fromarray(image), shape) for image in x])
+
+
+def _in_shape(image: Image.Image, shape: tuple[int, ...]) -> Array:
+    image = image.resize((shape[1], shape[0]), Image.Resampling.BILINEAR)
+    return np.asarray(image.convert("RGB" if shape[2:] else "L"))
+
+
 def _resized(image: Image.Image, size: int) -> Image.Image:
     return image.resize((size, size), Image.Resampling.BILINEAR)
 

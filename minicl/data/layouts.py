@@ -44,7 +44,7 @@ def read_mnist_like(files: Sequence[File]) -> Splits:
 
 
 def _kaggle_table(file: File) -> Examples:
-    x, y, _ = read_table(file)
+    x, y, *_ = read_table(file)
     require(x.shape[1] == 784, f"{file} has {x.shape[1]} pixels a row, not 784")
     pixels = x.clip(0, 255).astype(np.uint8)
     require(np.array_equal(pixels, x), f"{file} has pixels that are not whole numbers in 0-255")

@@ -3,13 +3,14 @@
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from minicl.backend import Array
+from minicl.data.columns import FEATURE, LABEL, TASK, UNUSED, Columns
 from minicl.data.labels import is_missing
 from minicl.data.limits import require_size
 from minicl.data.listing import File
@@ -25,40 +26,82 @@ ADVICE = "name the column of labels with --label-column NAME, or give its number
 class Table(NamedTuple):
     x: Array
     y: Array
-    columns: list[str] | None  # the features' names, if there is a header
+    columns: Columns
+    tasks: Array  # empty without a task column
 
 
-def read_table(file: File, label_column: str | None = None) -> Table:
-    """`label_column` is a header name, or a column's number counting from 1."""
+def read_table(
+    file: File, label_column: str | None = None, task_column: str | None = None
+) -> Table:
+    """Read labelled examples. A column is given by its header name, or its number from 1."""
     rows = read_rows(file)
     sample = list(islice(rows, SAMPLE))
-    header = sample.pop(0)[1] if _starts_with_header(file, sample, label_column) else []
+    has_header = _starts_with_header(file, sample, [label_column, task_column])
+    header = sample.pop(0)[1] if has_header else []
     require(sample, f"{file} has a header but no rows")
     names = _columns(header, [cells for _, cells in sample])
     require(len(names) > 1, f"{file} needs a column of labels and at least one of numbers")
 
     examples = _examples(file, chain(sample, rows), header, width=max(names) + 1)
     sample = list(islice(examples, SAMPLE))
-    label = _label_column(file, names, [cells for _, cells in sample], label_column)
-    features = [i for i in names if i != label and not _numbers_the_rows(i, names, header)]
+    task = None if task_column is None else _find_column(file, names, task_column)
+    others = {i: name for i, name in names.items() if i != task}
+    if label_column is None:
+        label = _guess_label_column(file, others, [cells for _, cells in sample])
+    else:
+        label = _find_column(file, names, label_column)
+    require(label != task, f"the labels and the tasks of {file} must be in different columns")
+    features = [i for i in others if i != label and not _numbers_the_rows(i, names, header)]
     if notes := [i for i in features if not any(re.search(r"\d", row[i]) for _, row in sample)]:
         listed = ", ".join(header[i] if header else str(i + 1) for i in notes)
         warnings.warn(f"leaving out columns of {file} without numbers: {listed}", stacklevel=2)
         features = [i for i in features if i not in notes]
     require(features, f"{file} needs a column of numbers besides the labels and row numbers")
 
-    numbers = _Numbers(file, [header[i].strip() if header else str(i + 1) for i in features])
-    xs: list[Array] = []
-    ys: list[str] = []
+    numbers = _Numbers(file, header, features)
+    labels, tasks = [], []
     for line, cells in chain(sample, examples):
-        require_size((len(xs) + 1, len(features)), file)
-        xs.append(numbers.read(line, [cells[i] for i in features]))
-        ys.append(_label(file, line, cells[label]))
-    numbers.refuse_ambiguity()
-    return Table(np.array(xs), np.array(ys), [names[i] for i in features] if header else None)
+        numbers.add(line, cells)
+        labels.append(_name(file, line, cells[label], "label"))
+        if task is not None:
+            tasks.append(_name(file, line, cells[task], "task"))
+    role = {label: LABEL, task: TASK} | dict.fromkeys(features, FEATURE)
+    roles = "".join(role.get(i, UNUSED) for i in range(min(names), max(names) + 1))
+    columns = Columns(roles, tuple(names[i] for i in features) if header else None)
+    return Table(numbers.array(), np.array(labels), columns, np.array(tasks))
 
 
-def _starts_with_header(file: File, rows: list[Row], label_column: str | None) -> bool:
+def read_features(file: File, columns: Columns) -> Array:
+    """Read new examples, which need no labels. `columns` says what the training table had."""
+    rows = read_rows(file)
+    sample = list(islice(rows, SAMPLE))
+    first = sample[0][1]
+    has_header = (
+        (columns.names and set(columns.names) <= set(map(column_key, first)))
+        or not any(map(is_number, first))
+        or (len(sample) > 1 and _starts_with_header(file, sample, columns.names or ()))
+    )
+    header = sample.pop(0)[1] if has_header else []
+    require(sample, f"{file} has a header but no rows")
+    names = _columns(header, [cells for _, cells in sample])
+    unlabelled = [
+        i for i in names if names[i] not in LABEL_NAMES and not _numbers_the_rows(i, names, header)
+    ]
+    if header and columns.names:
+        places = list(names)
+        features = [places[i] for i in columns.by_name(list(names.values()), file)]
+    elif header and (len(unlabelled) == columns.roles.count(FEATURE)):
+        features = unlabelled
+    else:
+        features = [min(names) + i for i in columns.by_place(max(names) - min(names) + 1, file)]
+
+    numbers = _Numbers(file, header, features)
+    for line, cells in _examples(file, chain(sample, rows), header, width=max(names) + 1):
+        numbers.add(line, cells)
+    return numbers.array()
+
+
+def _starts_with_header(file: File, rows: list[Row], expected: Sequence[str | None]) -> bool:
     """A header names the labels, has text above numbers, or is 0, 1, 2, ... as pandas writes it."""
     (line, first), below = rows[0], [cells for _, cells in rows[1:] if cells != rows[0][1]]
     filled = [cell.strip() for cell in first if cell.strip()]
@@ -71,8 +114,9 @@ def _starts_with_header(file: File, rows: list[Row], label_column: str | None) -
         and not is_number(cell)
         and all(is_number(cells[i]) for cells in below[:5] if cells[i:])
     ]
+    known = {*LABEL_NAMES, *(column_key(name) for name in expected if name)}
     named = any(
-        column_key(cell) in (*LABEL_NAMES, label_column and column_key(label_column))
+        column_key(cell) in known
         and not is_number(cell)
         and not any(cell in cells for cells in below)
         for cell in filled
@@ -112,15 +156,14 @@ def _examples(file: File, rows: Iterator[Row], header: list[str], width: int) ->
             yield line, cells
 
 
-def _label_column(
-    file: File, names: dict[int, str], rows: list[list[str]], wanted: str | None
-) -> int:
-    if wanted is not None:
-        found = [i for i in names if names[i] == column_key(wanted)]
-        found = found or [i for i in names if str(i + 1) == wanted]
-        require(len(found) == 1, f"{file} has no single column {wanted!r}")
-        return found[0]
+def _find_column(file: File, names: dict[int, str], wanted: str) -> int:
+    found = [i for i in names if names[i] == column_key(str(wanted))]
+    found = found or [i for i in names if str(i + 1) == str(wanted)]
+    require(len(found) == 1, f"{file} has no single column {wanted!r}")
+    return found[0]
 
+
+def _guess_label_column(file: File, names: dict[int, str], rows: list[list[str]]) -> int:
     named = [i for i in names if names[i] in LABEL_NAMES]
     if not named and "x" not in names.values():  # beside x, y is a coordinate
         named = [i for i in names if names[i] == "y"]
@@ -147,11 +190,13 @@ def _look_like_labels(cells: list[str]) -> bool:
     return few and all(value.is_integer() for value in counts)
 
 
-def _label(file: File, line: int, cell: str) -> str:
+def _name(file: File, line: int, cell: str, what: str) -> str:
     if is_missing(cell):
-        raise InputError(f"line {line} of {file} has no label; fill it in or remove the row")
+        raise InputError(f"line {line} of {file} has no {what}; fill it in or remove the row")
     if "\n" in cell.strip():
-        raise InputError(f"the label ending on line {line} of {file} spans lines; check its quotes")
+        raise InputError(
+            f"the {what} ending on line {line} of {file} spans lines; check its quotes"
+        )
     return cell.replace(",", ".") if is_number(cell) else cell
 
 
@@ -159,12 +204,16 @@ class _Numbers:
     """Reads rows of numbers. A comma is a decimal comma, unless the file as a whole leaves doubt:
     it has points too, or every comma could as well mark thousands."""
 
-    def __init__(self, file: File, columns: list[str]) -> None:
-        self.file, self.columns = file, columns
+    def __init__(self, file: File, header: list[str], features: list[int]) -> None:
+        self.file, self.features = file, features
+        self.columns = [header[i].strip() if header else str(i + 1) for i in features]
+        self.rows: list[Array] = []
         self.first: dict[str, str] = {}  # where each of "." and "," was first seen
         self.decimal_commas = False
 
-    def read(self, line: int, cells: list[str]) -> Array:
+    def add(self, line: int, row: list[str]) -> None:
+        require_size((len(self.rows) + 1, len(self.features)), self.file)
+        cells = [row[i] for i in self.features]
         text = "".join(cells)
         for mark in ".,":
             if mark in text and mark not in self.first:
@@ -178,14 +227,15 @@ class _Numbers:
                 f"line {line} of {self.file} has {cells[i]!r} in column {self.columns[i]}, where "
                 "a plain, finite number is needed; correct it, or remove the row or column"
             )
-        return values
+        self.rows.append(values)
 
-    def refuse_ambiguity(self) -> None:
+    def array(self) -> Array:
         if "," in self.first and ("." in self.first or not self.decimal_commas):
             raise InputError(
                 f"{self.file} has {' and '.join(self.first.values())}, so a mark could stand for "
                 "decimals or thousands; save it with decimal points and no thousands separator"
             )
+        return np.array(self.rows)
 
 
 def _floats(cells: list[str]) -> Array | None:

@@ -1,0 +1,58 @@
+"""Which columns of a table are the features, and how to find the same ones in another table."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from minicl.errors import require
+
+FEATURE, LABEL, TASK, UNUSED = "x", "y", "t", "-"
+
+
+class Columns(NamedTuple):
+    """What the reader decided about a table. The header id,length,mass,label gives "-xxy"."""
+
+    roles: str  # a letter for each column
+    names: tuple[str, ...] | None = None  # of the features, if there is a header
+
+    def by_name(self, names: Sequence[str], where: object) -> list[int]:
+        """Return the place of each feature among the `names` in another table's header."""
+        wanted, counts = list(self.names or ()), Counter(names)
+        missing = [name for name in wanted if name not in counts]
+        require(
+            not missing,
+            f"{where} has no column {', '.join(map(repr, missing[:5]))}, which training had",
+        )
+        is_wanted = set(wanted)
+        places = [i for i, name in enumerate(names) if name in is_wanted]
+        if [names[i] for i in places] == wanted:
+            return places
+        repeated = [name for name in wanted if counts[name] > 1 or wanted.count(name) > 1]
+        require(
+            not repeated,
+            f"several columns are called {''.join(repeated[:1])!r}, so {where} must have the "
+            "same features as in training, in the same order",
+        )
+        return [names.index(name) for name in wanted]
+
+    def by_place(self, count: int, where: object) -> list[int]:
+        """Return the place of each feature among `count` columns that have no names.
+
+        They may be the features alone, or all columns, with or without the labels and the tasks.
+        """
+        layouts = [
+            [role for role in self.roles if role not in absent]
+            for absent in ("", LABEL, TASK, LABEL + TASK, LABEL + TASK + UNUSED)
+        ]
+        fitting = {
+            tuple(i for i, role in enumerate(roles) if role == FEATURE)
+            for roles in layouts
+            if len(roles) == count
+        }
+        require(
+            len(fitting) == 1,
+            f"cannot tell which of the {count} columns of {where} are the features; give it only "
+            f"the {self.roles.count(FEATURE)} that training had"
+            + (", or a header that names them" if self.names else ""),
+        )
+        return list(fitting.pop())
