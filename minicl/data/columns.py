@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import product
 from typing import NamedTuple
 
 from minicl.errors import require
@@ -38,11 +39,11 @@ class Columns(NamedTuple):
     def by_place(self, count: int, where: object) -> list[int]:
         """Return the place of each feature among `count` columns that have no names.
 
-        They may be the features alone, or all columns, with or without the labels and the tasks.
+        The labels, the tasks or the unused columns may be absent, if only one reading then fits.
         """
         layouts = [
             [role for role in self.roles if role not in absent]
-            for absent in ("", LABEL, TASK, LABEL + TASK, LABEL + TASK + UNUSED)
+            for absent in product(("", LABEL), ("", TASK), ("", UNUSED))
         ]
         fitting = {
             tuple(i for i, role in enumerate(roles) if role == FEATURE)

@@ -120,9 +120,10 @@ class Preparation:
     def _is_one_example(self, shape: tuple[int, ...]) -> bool:
         if shape[1:] in (self.shape, (math.prod(self.shape),)):
             return False
-        grey_image = len(shape) == 2 and shape[0] == shape[1]
-        colour_image = len(shape) == 3 and shape[2] == 3
-        one_image = bool(self._image_shape) and (grey_image or colour_image)
+        grey = len(shape) == 2 and shape[0] == shape[1]
+        channels_last = len(shape) == 3 and shape[2] in (1, 3, 4) and shape[1] != shape[2]
+        channels_first = len(shape) == 3 and (*shape[1:], shape[0]) == self.shape
+        one_image = bool(self._image_shape) and (grey or channels_last or channels_first)
         return shape == self.shape or len(shape) == 1 or one_image
 
     def _images(self, files: list[File]) -> Array:
