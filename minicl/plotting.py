@@ -83,6 +83,8 @@ def accuracy_heat_map(axes: Axes, R: ArrayLike, tasks: Sequence[str], title: str
         axes.figure.colorbar(image)
         return
     for (i, j), value in np.ndenumerate(percent):
+        if np.isnan(value):  # not tested
+            continue
         colour = "white" if value < 60 else "black"
         axes.text(j, i, f"{value:.0f}", ha="center", va="center", color=colour)
 

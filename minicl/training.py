@@ -28,8 +28,9 @@ def train_continually(
     reference: bool = False,
     progress: bool = True,
     loss: Loss | None = None,
+    test_on: str = "all",
 ) -> Result:
-    """Train `model`, in place, on one task after another, and test it on all tasks after each.
+    """Train `model`, in place, on one task after another, and test it after each.
 
     tasks           a list of tasks, or a single one.
     optimizer       such as `SGD(lr=0.01)`. Each task gets `epochs` passes in steps of `batch_size`.
@@ -40,6 +41,8 @@ def train_continually(
     reference       whether to run only the textbook code, and no fast path.
     progress        whether to show a progress bar.
     loss            a function from (logits, y) to (loss, dlogits); by default `cross_entropy`.
+    test_on         the tasks to test after each one: "all", those "seen" so far, or only those
+                    "needed" for AA, AF, LA and BWT. An accuracy that was not tested is NaN.
     """
     if isinstance(strategy, str):
         strategy = make_strategies(strategy)
@@ -48,7 +51,7 @@ def train_continually(
     check_combination(hooks)
     run_epoch = reference_epoch if reference else fastest_epoch
     trainer = Trainer(
-        optimizer, epochs, batch_size, seed, run_epoch, progress, keep_optimizer, loss
+        optimizer, epochs, batch_size, seed, run_epoch, progress, keep_optimizer, loss, test_on
     )
     return trainer.learn(model, [tasks] if isinstance(tasks, Task) else tasks, hooks)
 

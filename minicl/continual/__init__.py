@@ -6,7 +6,14 @@ Start with loop, and then hooks.
 from minicl.continual.augmentation import CropAndFlip
 from minicl.continual.checkpoints import load_checkpoint, save_checkpoint
 from minicl.continual.curves import LearningCurves
-from minicl.continual.evaluation import accuracy, evaluate, placement, predict, untrained_result
+from minicl.continual.evaluation import (
+    TEST_ON,
+    accuracy,
+    evaluate,
+    placement,
+    predict,
+    untrained_result,
+)
 from minicl.continual.hooks import Hook, Origin, Step
 from minicl.continual.lesson import Lesson
 from minicl.continual.loop import Trainer, reference_epoch
@@ -34,6 +41,7 @@ from minicl.continual.scenarios import (
 )
 
 __all__ = [
+    "TEST_ON",
     "CropAndFlip",
     "Hook",
     "LearningCurves",

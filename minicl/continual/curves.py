@@ -21,7 +21,7 @@ class LearningCurves(Hook):
     """A hook that tests on all `tasks` during training, each time that `every` steps have passed.
 
     It also tests before the first step and at each task's end. `accuracy[i][j]` is on task j
-    after `steps[i]` steps. Testing does not count as training time.
+    after `steps[i]` steps. Testing does not count as training time, and ignores `test_on`.
     """
 
     timed = False

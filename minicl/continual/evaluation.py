@@ -1,6 +1,7 @@
 """Testing a model on its tasks."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from functools import partial
 from types import ModuleType
 from typing import Any
@@ -11,11 +12,12 @@ from minicl.backend import Array, array_module, in_chunks
 from minicl.continual.hooks import Hook, overrides
 from minicl.continual.result import Result
 from minicl.continual.scenarios import Task
-from minicl.errors import InputError, LayerError, require, require_type
+from minicl.errors import InputError, LayerError, require, require_choice, require_type
 from minicl.nn import Layer, Model, Sequential
 from minicl.nn.checks import check_layers, layer_behind
 from minicl.nn.parameters import keeping_buffers
 
+TEST_ON = ("all", "seen", "needed")  # which tasks are tested after each: see `tasks_to_test`
 TRIAL_BATCH = 7  # examples: unlike most widths, so that a transposed array has the wrong shape
 
 
@@ -36,18 +38,37 @@ def accuracy(network: Layer, x: Array, y: Array) -> float:
     return _share_right(predict(network, x), y)
 
 
-def evaluate(model: Model, tasks: Sequence[Task], hooks: Sequence[Hook] = ()) -> list[float]:
+def tasks_to_test(test_on: str, learned: int, tasks: int) -> range:
+    """Return the numbers of the tasks to test, just after task number `learned` of `tasks`.
+
+    all     every task
+    seen    the tasks learned so far
+    needed  only the task just learned, and every task after the last. AA, AF and LA need no more.
+    """
+    require_choice("test_on", test_on, TEST_ON)
+    if test_on == "all" or learned == tasks - 1:
+        return range(tasks)
+    return range(0 if test_on == "seen" else learned, learned + 1)
+
+
+def evaluate(
+    model: Model,
+    tasks: Sequence[Task],
+    hooks: Sequence[Hook] = (),
+    only: Iterable[int] | None = None,
+) -> list[float]:
     """Return `model`'s test accuracy on each of the `tasks`, through that task's sub-network.
 
     If one of the `hooks` has its own `class_scores`, those take the place of the logits.
+    With `only`, just the tasks with those numbers are tested, and the others get NaN.
     """
     classifiers = [hook for hook in hooks if overrides(hook, "class_scores")]
-    accuracies = []
-    for t, task in enumerate(tasks):
-        network, (x, y) = model.subnetwork(t), task.test_data(*placement(model))
+    accuracies = [math.nan] * len(tasks)
+    for t in range(len(tasks)) if only is None else only:
+        network, (x, y) = model.subnetwork(t), tasks[t].test_data(*placement(model))
         with keeping_buffers(network):
             scores = in_chunks(partial(_class_scores, classifiers, network, t), x)
-        accuracies.append(_share_right(scores, y))
+        accuracies[t] = _share_right(scores, y)
         del network, x  # before the next task's are made
     return accuracies
 

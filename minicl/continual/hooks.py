@@ -87,7 +87,10 @@ class Hook:
         return None
 
     def after_task(self, model: Model, result: Result) -> None:
-        """Called after the test that follows a task. It is the last row of `result.accuracy`."""
+        """Called after the test that follows a task. It is the last row of `result.accuracy`.
+
+        A task that was not tested, because of the trainer's `test_on`, has NaN there.
+        """
 
     def log(self, name: str, value: Any) -> None:
         """Add a number, or an array of them, to `result.measurements[name]`, at any time."""

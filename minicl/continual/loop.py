@@ -1,7 +1,7 @@
 """The training loop. A batch goes from the data to the update through these functions:
 
     Trainer.learn          for each task:
-      Trainer.learn_next     train on it, and then test on all tasks
+      Trainer.learn_next     train on it, and then test on the tasks
         Trainer.fit            for each epoch: shuffle the examples
           reference_epoch        for each batch:
             train_step             forward, loss, backward, update
@@ -16,7 +16,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from minicl.backend import Array, array_module
-from minicl.continual.evaluation import evaluate
+from minicl.continual.evaluation import evaluate, tasks_to_test
 from minicl.continual.hooks import Hook, Step
 from minicl.continual.lesson import Lesson
 from minicl.continual.paths import EpochRoutine, check_settings, default_loss, routine_for
@@ -105,6 +105,7 @@ class Trainer:
     progress: bool = True  # whether to show a progress bar
     keep_optimizer: bool = False  # whether its state, such as momentum, goes on to the next task
     loss: Loss | None = None  # by default the cross-entropy
+    test_on: str = "all"  # the tasks to test after each one; or "seen" or "needed", to save time
 
     def __post_init__(self) -> None:
         check_settings(self)
@@ -126,7 +127,8 @@ class Trainer:
         # A lesson holds the task's x and y, and the network that `model.training(t)` cuts out.
         with lesson_for(self, model, tasks, result, hooks) as lesson:
             self.fit(lesson, random_stream(self.seed, "batch order", t), lesson.title)
-        result.accuracy.append(evaluate(model, tasks, hooks))
+        tested = tasks_to_test(self.test_on, t, len(tasks))
+        result.accuracy.append(evaluate(model, tasks, hooks, tested))
         for hook in lesson.each_hook():
             hook.after_task(model, result)
 

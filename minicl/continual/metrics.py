@@ -2,6 +2,7 @@
 
 R[i, j] is the test accuracy on task j after training on task i. The last row is the final model.
 "Forgetting" means different things in different places, so each definition has a name of its own.
+An entry that was not tested is NaN, and so is any metric that needs it.
 """
 
 import numpy as np

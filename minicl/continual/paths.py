@@ -7,10 +7,11 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, TypeAlias
 
 from minicl.backend import Array
+from minicl.continual.evaluation import TEST_ON
 from minicl.continual.hooks import Hook
 from minicl.continual.routing import for_steps
 from minicl.edits import is_patch, latest
-from minicl.errors import require, require_count, require_type
+from minicl.errors import require, require_choice, require_count, require_type
 from minicl.nn import Layer, Loss, Optimizer
 from minicl.nn.checks import checked_loss
 
@@ -78,10 +79,11 @@ def routine_for(lesson: Lesson, run_epoch: EpochRoutine) -> EpochRoutine:
 
 
 def check_settings(settings: Trainer | Lesson) -> None:
-    """Refuse an optimiser, a number of epochs or a batch size that cannot be trained with."""
+    """Refuse settings that cannot be trained with, such as a batch size of 0."""
     require_type("the optimiser", settings.optimizer, Optimizer)
     require_count("epochs", settings.epochs)
     require_count("batch size", settings.batch_size)
+    require_choice("test_on", getattr(settings, "test_on", "all"), TEST_ON)  # a Lesson has none
 
 
 def default_loss() -> Loss:

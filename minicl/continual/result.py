@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from minicl.backend import Array
 from minicl.continual import metrics
 from minicl.continual.measurements import Measurements
 from minicl.errors import require
@@ -20,6 +24,7 @@ class Result:
     """What a run measured. Print it to see the accuracies as a table, in percent.
 
     `accuracy[i][j]` is the test accuracy on task j after training on task i, as a fraction.
+    It is NaN if the trainer's `test_on` left that test out. Metrics that need it are then left out.
     """
 
     tasks: list[str]  # their names
@@ -36,28 +41,32 @@ class Result:
     def metrics(self) -> dict[str, float]:
         """The main metrics, by name: AA, AF and LA of the tasks so far, and JA if it is known."""
         R = self._learned()
-        found = {
-            "AA": metrics.average_accuracy(R),
-            "AF": metrics.average_forgetting(R),
-            "LA": metrics.learning_accuracy(R),
-        }
+        found = _known(
+            {
+                "AA": metrics.average_accuracy(R),
+                "AF": metrics.average_forgetting(R),
+                "LA": metrics.learning_accuracy(R),
+            }
+        )
         return found if self.joint_accuracy is None else found | {"JA": self.joint_accuracy}
 
     @property
     def all_metrics(self) -> dict[str, float]:
         """The main metrics, backward and forward transfer, and the other kinds of forgetting."""
         R = self._learned()
-        return self.metrics | {
-            "BWT": metrics.backward_transfer(R),
-            "FWT": metrics.forward_transfer(R, self.initial_accuracy),
-            "peak_forgetting": metrics.peak_forgetting(R),
-            "avalanche_forgetting": metrics.avalanche_forgetting(R),
-            "chaudhry_forgetting": metrics.chaudhry_forgetting(R),
-        }
+        return self.metrics | _known(
+            {
+                "BWT": metrics.backward_transfer(R),
+                "FWT": metrics.forward_transfer(R, self.initial_accuracy),
+                "peak_forgetting": metrics.peak_forgetting(R),
+                "avalanche_forgetting": metrics.avalanche_forgetting(R),
+                "chaudhry_forgetting": metrics.chaudhry_forgetting(R),
+            }
+        )
 
-    def _learned(self) -> list[list[float]]:
+    def _learned(self) -> Array:
         require(self.accuracy, "no task has been learned yet, so there are no metrics or plots")
-        return [row[: len(self.accuracy)] for row in self.accuracy]
+        return np.array([row[: len(self.accuracy)] for row in self.accuracy])
 
     @property
     def summary(self) -> str:
@@ -68,10 +77,10 @@ class Result:
 
     def __repr__(self) -> str:
         labels = ["tested on", "untrained", *(f"after {name}" for name in self.tasks)]
-        rows = [[f"{100 * a:.1f}" for a in row] for row in [self.initial_accuracy, *self.accuracy]]
+        rows = [[_percent(a) for a in row] for row in [self.initial_accuracy, *self.accuracy]]
         left, cell = max(map(len, labels)), max(7, 2 + max(map(len, self.tasks), default=0))
         lines = [
-            label.ljust(left) + "".join(text.rjust(cell) for text in row)
+            (label.ljust(left) + "".join(text.rjust(cell) for text in row)).rstrip()
             for label, row in zip(labels, [self.tasks, *rows], strict=False)
         ]
         if self.paths:
@@ -85,3 +94,11 @@ class Result:
         title = f"Test accuracy (%), {self.setting}-incremental"
         accuracy_heat_map(axes, self.accuracy, self.tasks, title)
         return save_or_show(figure, path)
+
+
+def _known(found: dict[str, float]) -> dict[str, float]:
+    return {name: value for name, value in found.items() if not math.isnan(value)}
+
+
+def _percent(accuracy: float) -> str:
+    return "" if math.isnan(accuracy) else f"{100 * accuracy:.1f}"
