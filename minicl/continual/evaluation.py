@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -10,20 +9,23 @@ import numpy as np
 
 from minicl.backend import Array, array_module, in_chunks
 from minicl.continual.hooks import Hook, overrides
+from minicl.continual.kept import Prepared, prepared_test_set
 from minicl.continual.result import Result
 from minicl.continual.scenarios import Task
 from minicl.errors import InputError, LayerError, require, require_choice, require_type
 from minicl.nn import Layer, Model, Sequential
 from minicl.nn.checks import check_layers, layer_behind
-from minicl.nn.parameters import keeping_buffers
+from minicl.nn.parameters import keeping_buffers, remember_buffers
 
 TEST_ON = ("all", "seen", "needed")  # which tasks are tested after each: see `tasks_to_test`
+KEPT_BYTES = 500_000_000  # the most memory that a run uses to keep its test sets ready
 TRIAL_BATCH = 7  # examples: unlike most widths, so that a transposed array has the wrong shape
 
 
 def placement(network: Layer) -> tuple[ModuleType, np.dtype[Any]]:
     """Return the back end and the precision of `network`'s parameters. Its data must match."""
-    param = next(iter(network.parameters().values()))
+    own = (layer.params for _, layer in network.walk() if layer.params)  # we need only the first
+    param = next(iter((next(own, None) or network.parameters()).values()))
     return array_module(param), param.dtype
 
 
@@ -63,14 +65,29 @@ def evaluate(
     With `only`, just the tasks with those numbers are tested, and the others get NaN.
     """
     classifiers = [hook for hook in hooks if overrides(hook, "class_scores")]
-    accuracies = [math.nan] * len(tasks)
-    for t in range(len(tasks)) if only is None else only:
-        network, (x, y) = model.subnetwork(t), tasks[t].test_data(*placement(model))
-        with keeping_buffers(network):
-            scores = in_chunks(partial(_class_scores, classifiers, network, t), x)
-        accuracies[t] = _share_right(scores, y)
-        del network, x  # before the next task's are made
+    accuracies, (xp, dtype) = [math.nan] * len(tasks), placement(model)
+    numbers = range(len(tasks)) if only is None else only
+    shared = not model.needs_task and _inherits(model, "subnetwork")
+    for group in [list(numbers)] if shared else [[t] for t in numbers]:  # a network for each group
+        network = model.subnetwork(0 if shared else group[0])
+        restore_buffers = remember_buffers(network)
+        for t in group:
+            try:
+                accuracies[t] = _test(
+                    classifiers, network, t, prepared_test_set(tasks[t], xp, dtype)
+                )
+            finally:
+                restore_buffers()
+        del network  # before the next task's is made
     return accuracies
+
+
+def _test(hooks: Sequence[Hook], network: Sequential, task: int, data: Prepared) -> float:
+    def scores(x: Array) -> Array:
+        # A copy, in case a hook or a layer changes x in place.
+        return _class_scores(hooks, network, task, x.copy() if data.kept else x)
+
+    return _share_right(in_chunks(scores, data.x), data.y)
 
 
 def _class_scores(hooks: Sequence[Hook], network: Sequential, task: int, x: Array) -> Array:

@@ -6,6 +6,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from minicl.continual.evaluation import check_fit, evaluate, placement
+from minicl.continual.kept import keeping_test_sets
 from minicl.continual.loop import Trainer
 from minicl.continual.routing import Router, for_task
 from minicl.continual.scenarios import Task
@@ -27,7 +28,7 @@ def learn_jointly(trainer: Trainer, model: Model, tasks: Sequence[Task]) -> floa
         examples, y[start:end] = tasks[t].train_data(xp, dtype)
         x[start:end] = for_task(network, examples, t)
     trainer.optimizer.reset()
-    with running(trainer, model):
+    with running(trainer, model), keeping_test_sets(0):  # each task is tested only once
         lesson = trainer.lesson(model, network, x, y)
         trainer.fit(lesson, random_stream(trainer.seed, "joint order"), "all tasks at once")
         return float(np.mean(evaluate(model, tasks)))

@@ -53,7 +53,7 @@ def routing(model: Model, tasks: Sequence[Task], latest: int) -> Iterator[Router
     finally:
         if model.masks:
             for task in range(latest + 1):
-                model.paste(kept, model.cut(model.parameters(), task), task)
+                model.paste(kept, model.cut(model.task_parameters(task), task), task)
             model.paste(model.parameters(), kept, None)
 
 

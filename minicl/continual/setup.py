@@ -8,8 +8,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from minicl.continual import evaluation
 from minicl.continual.evaluation import check_model, placement, untrained_result
 from minicl.continual.hooks import Hook, overrides
+from minicl.continual.kept import keeping_test_sets
 from minicl.continual.lesson import Lesson
 from minicl.continual.measurements import collect
 from minicl.continual.paths import path_of
@@ -34,8 +36,9 @@ def new_run(
 
 @contextmanager
 def running(trainer: Trainer, model: Model, hooks: Sequence[Hook] = ()) -> Iterator[None]:
-    """Use the trainer's tuned layers, and afterwards undo any change to the optimiser's settings.
+    """Span a run: use the trainer's tuned layers, and keep the test sets ready.
 
+    Afterwards, free those sets, and undo any change to the optimiser's settings.
     A rate that a hook has lowered goes on to the next task, but not into the caller's next run.
     """
     check_model(model)
@@ -50,7 +53,11 @@ def running(trainer: Trainer, model: Model, hooks: Sequence[Hook] = ()) -> Itera
     names = {"lr", "weight_decay", *inspect.signature(type(optimizer)).parameters}
     settings = {name: value for name, value in vars(optimizer).items() if name in names}
     try:
-        with path_of(trainer.run_epoch).layers(model), seeded(trainer.seed):
+        with (
+            path_of(trainer.run_epoch).layers(model),
+            seeded(trainer.seed),
+            keeping_test_sets(evaluation.KEPT_BYTES),
+        ):
             yield
     finally:
         vars(optimizer).update(settings)

@@ -10,6 +10,7 @@ from minicl.backend import Array, array_module
 from minicl.errors import InputError, LayerError, require, require_type
 from minicl.nn.layers import Cache, Layer, Linear, Sequential
 from minicl.nn.masks import RowMasks
+from minicl.nn.printing import describe_layer
 
 
 class PerTask(Layer):
@@ -20,6 +21,9 @@ class PerTask(Layer):
 
     def forward(self, x: Array) -> tuple[Array, Cache]:
         raise LayerError("a PerTask must be one of the Model's own layers, and not inside a block")
+
+    def __repr__(self) -> str:
+        return describe_layer(self, shorten=True)
 
 
 def shared_or_per_task(sizes: Any, make: Callable[[int, int], Layer]) -> Layer:
@@ -71,6 +75,10 @@ class Model(Sequential):
             layers[name] = layer
         return layers
 
+    def task_parameters(self, task: int) -> dict[str, Array]:
+        """Return the parameters of `task_layers(task)`, without looking at other tasks' layers."""
+        return Sequential(self.task_layers(task)).parameters()
+
     def active_rows(self, task: int) -> dict[str, Array]:
         """Return the rows of each Linear layer that `task` uses. Without masks, this is empty."""
         if self.masks is None:
@@ -94,7 +102,7 @@ class Model(Sequential):
         """Return the network that `task` uses. Its masked layers are copies, and the rest not."""
         layers = self.task_layers(task)
         if self.masks is not None:
-            part = self.cut(self.parameters(), task)
+            part = self.cut(self.task_parameters(task), task)
             for name in [name for name, layer in layers.items() if layer.params]:
                 layers[name] = Linear(part[f"{name}.W"], part.get(f"{name}.b"))
         return Sequential(layers)
@@ -107,7 +115,7 @@ class Model(Sequential):
             yield network
         finally:
             if self.masks is not None:
-                self.paste(self.parameters(), network.parameters(), task)
+                self.paste(self.task_parameters(task), network.parameters(), task)
 
     def cut(self, whole: Mapping[str, Array], task: int) -> dict[str, Array]:
         """Cut `task`'s part out of `whole`, whose arrays are named and shaped as the parameters."""
@@ -125,7 +133,7 @@ class Model(Sequential):
         An array that `whole` lacks starts as zeros. If `task` is None, the place is everything.
         """
         entries = {} if task is None else self._active_entries(task)
-        params = self.parameters()
+        params = self.parameters() if any(name not in whole for name in part) else {}
         for name, array in part.items():
             if name not in whole:
                 whole[name] = array_module(array).zeros_like(params[name])

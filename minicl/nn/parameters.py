@@ -95,16 +95,26 @@ def prefixed(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
     return {f"{prefix}.{name}": array for name, array in arrays.items()}
 
 
-@contextmanager
-def keeping_buffers(network: Layer) -> Iterator[None]:
-    """Put all buffers back afterwards, in case a layer updates its own even in prediction."""
+def remember_buffers(network: Layer) -> Callable[[], None]:
+    """Copy all buffers of `network`. Returns a function that puts them back, as often as needed."""
     tables = [layer.buffers for _, layer in network.walk()]
     kept = [(table, name, b, copy.deepcopy(b)) for table in tables for name, b in table.items()]
-    try:
-        yield
-    finally:
+
+    def restore() -> None:
         for table, name, buffer, values in kept:
             if table[name] is not buffer:
                 table[name] = buffer
             if getattr(buffer, "ndim", 0):
                 buffer[...] = values
+
+    return restore
+
+
+@contextmanager
+def keeping_buffers(network: Layer) -> Iterator[None]:
+    """Put all buffers back afterwards, in case a layer updates its own even in prediction."""
+    restore = remember_buffers(network)
+    try:
+        yield
+    finally:
+        restore()

@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from minicl.nn.layers import Layer
     from minicl.nn.optimizers import Optimizer
 
+LONG_LIST = 12  # layers
+
 
 def settings_of(thing: object) -> dict[str, Any]:
     """Return the public attributes of `thing` that are numbers or flags, such as `p` or `lr`."""
@@ -15,8 +17,11 @@ def settings_of(thing: object) -> dict[str, Any]:
     return {k: v for k, v in attributes if isinstance(v, int | float) and not k.startswith("_")}
 
 
-def describe_layer(layer: Layer) -> str:
-    """Write a line for `layer`, and an indented one for each layer within it."""
+def describe_layer(layer: Layer, shorten: bool = False) -> str:
+    """Write a line for `layer`, and an indented one for each layer within it.
+
+    With `shorten`, a long list of layers shows only its first two and its last.
+    """
     parts = [f"{name} {getattr(p, 'shape', p)}" for name, p in layer.params.items()]
     parts += [f"{name}={_short(value)}" for name, value in settings_of(layer).items()]
     if (masks := getattr(layer, "masks", None)) is not None:
@@ -25,9 +30,10 @@ def describe_layer(layer: Layer) -> str:
     count = sum(getattr(p, "size", 1) for p in layer.parameters().values())
     lines = [f"{title}: {count:,} parameters" if count else title]
     room = max(map(len, layer.children), default=0)
-    for name, child in layer.children.items():
-        lines += f"{name:{room}}  {child!r}".splitlines()
-    return "\n  ".join(lines)
+    rows = [f"{name:{room}}  {child!r}" for name, child in layer.children.items()]
+    if shorten and len(rows) > LONG_LIST:
+        rows[2:-1] = [f"... {len(rows) - 3:,} more"]
+    return "\n  ".join(lines + "\n".join(rows).splitlines())
 
 
 def describe_optimizer(optimizer: Optimizer) -> str:

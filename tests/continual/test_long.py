@@ -1,21 +1,29 @@
 """Long sequences of tasks: what is tested, what that costs, and how it is shown."""
 
+import cProfile
 import math
+import weakref
+from collections import Counter
 
 import numpy as np
 import pytest
 
-from minicl import SGD, Dataset, mlp, permuted, train_continually
+from minicl import SGD, Dataset, Task, mlp, permuted, train_continually, train_jointly
 from minicl.continual import (
     TEST_ON,
     Hook,
     LearningCurves,
     Trainer,
+    accuracy,
+    evaluate,
+    evaluation,
     load_checkpoint,
     save_checkpoint,
     untrained_result,
 )
+from minicl.continual.routing import routing
 from minicl.errors import InputError
+from minicl.nn import Layer, Model, ReLU
 from minicl.plotting import accuracy_heat_map, new_figure
 from tests.helpers import assert_same_arrays
 
@@ -108,3 +116,146 @@ def test_untested_cells_are_blank():
     _, (axes,) = new_figure()
     accuracy_heat_map(axes, result.accuracy, result.tasks, "")
     assert len(axes.texts) == 7
+
+
+SET_BYTES = 32 * (16 * 4 + 8)  # of one prepared test set of `tiny`
+
+
+@pytest.fixture
+def prepared(monkeypatch):
+    """Each test set that gets prepared: its task's name, and a weak reference to its x."""
+    calls, test_data = [], Task.test_data
+
+    def spy(task, *arguments):
+        x, y = test_data(task, *arguments)
+        calls.append((task.name, weakref.ref(x)))
+        return x, y
+
+    monkeypatch.setattr(Task, "test_data", spy)
+    return calls
+
+
+@pytest.mark.parametrize(
+    ("budget", "times"),
+    [(4 * SET_BYTES, [1, 1, 1, 1]), (3 * SET_BYTES - 1, [1, 1, 5, 5]), (0, [5, 5, 5, 5])],
+)
+def test_the_first_test_sets_that_fit_are_prepared_once(xp, prepared, monkeypatch, budget, times):
+    expected = run(model=mlp(16, 8, classes=3).to(xp)).accuracy
+    prepared.clear()
+    monkeypatch.setattr(evaluation, "KEPT_BYTES", budget)
+    assert run(model=mlp(16, 8, classes=3).to(xp)).accuracy == expected
+    assert list(Counter(name for name, _ in prepared).values()) == times
+
+
+def test_learning_curves_use_the_kept_sets(prepared):
+    tasks = tiny(3)
+    train_continually(mlp(16, 8), tasks, SGD(), 2, hooks=[LearningCurves(tasks, every=1)])
+    assert len(prepared) == 3
+
+
+def test_kept_sets_are_freed_when_a_run_ends_or_fails(prepared):
+    class Stop(Hook):
+        def after_task(self, model, result):
+            raise KeyboardInterrupt
+
+    run()
+    with pytest.raises(KeyboardInterrupt) as stopped:
+        run(hooks=[Stop()])
+    assert stopped.traceback and [x() for _, x in prepared] == [None] * 8
+
+
+def test_joint_training_keeps_no_test_set(prepared):
+    alive = []
+
+    class Counts(ReLU):
+        def forward(self, x):
+            alive.append(sum(x() is not None for _, x in prepared))
+            return super().forward(x)
+
+    train_jointly(mlp(16, 8, activation=Counts), tiny(4), SGD(), 1, reference=True)
+    assert max(alive) == 1
+
+
+class Shifts(Layer):
+    """Breaks two rules: it changes x in place, and its buffer in prediction."""
+
+    def __init__(self):
+        self.buffers = {"calls": np.zeros(1, np.float32)}
+
+    def forward(self, x):
+        self.buffers["calls"] += 1
+        x[:, 0] += self.buffers["calls"]
+        return x, None
+
+    def backward(self, dy, cache):
+        return dy, {}
+
+
+class Wipes(Hook):
+    def class_scores(self, network, x, task):
+        scores = network(x)
+        x *= 0
+        return scores
+
+
+@pytest.mark.parametrize("hooks", [[], [Wipes()]])
+def test_one_test_cannot_affect_the_next(hooks):
+    model, tasks = Model([Shifts(), *mlp(16, 8, classes=3).children.values()]), tiny(4)
+    result = train_continually(model, tasks, SGD(0.01), 1, hooks=hooks)
+    calls = model.arrays()["0.calls"].copy()
+    assert result.accuracy[-1] == [accuracy(model, *task.test_data()) for task in tasks]
+    assert evaluate(model, tasks) == result.accuracy[-1]
+    assert model.arrays()["0.calls"] == calls
+
+
+def calls_of(function):
+    """Count the calls of Python functions that `function()` makes."""
+    profile = cProfile.Profile(builtins=False)
+    profile.runcall(function)
+    return sum(entry.callcount for entry in profile.getstats())
+
+
+@pytest.mark.parametrize("alpha", [1, 0.5])
+def test_the_cost_of_one_test_does_not_grow_with_the_number_of_heads(alpha):
+    def cost(count):
+        model, tasks = mlp([16] * count, 4, classes=[3] * count, alpha=alpha), tiny(count)
+        return calls_of(lambda: untrained_result(model, tasks)) / count
+
+    assert cost(80) < 1.05 * cost(10)
+
+
+def test_the_cost_of_putting_masked_rows_back_grows_only_with_the_number_of_tasks():
+    def cost(count):
+        def route():
+            with routing(model, tasks, count - 1):
+                pass
+
+        model, tasks = mlp(16, 4, classes=[3] * count, alpha=0.5), tiny(count)
+        return calls_of(route) / count
+
+    assert cost(80) < 1.05 * cost(10)
+
+
+def test_a_model_that_does_not_need_the_task_is_prepared_once_for_a_row(monkeypatch):
+    asked, subnetwork = [], Model.subnetwork
+    monkeypatch.setattr(Model, "subnetwork", lambda m, t: asked.append(t) or subnetwork(m, t))
+    evaluate(mlp(16, 4), tiny(5))
+    assert asked == [0]
+
+
+def test_a_model_with_its_own_subnetwork_method_is_asked_for_each_task():
+    asked = []
+
+    class Own(Model):
+        def subnetwork(self, task):
+            asked.append(task)
+            return super().subnetwork(task)
+
+    evaluate(Own(mlp(16, 4).children), tiny(3))
+    assert asked == [0, 1, 2]
+
+
+def test_a_model_with_many_heads_prints_a_few():
+    text = repr(mlp(16, 4, classes=[3] * 200))
+    assert len(text.splitlines()) == 8 and "... 197 more" in text and "task199" in text
+    assert "more" not in repr(mlp(16, 4, classes=[3] * 12))

@@ -111,7 +111,9 @@ def test_a_model_that_does_not_fit_is_refused_before_training(xp, tasks, message
     assert_same_parameters(model, mlp(4, 8, 1, 2))
 
 
-def test_memory_does_not_grow_with_the_number_of_tasks(digits):
+def test_memory_does_not_grow_with_the_number_of_tasks(digits, monkeypatch):
+    monkeypatch.setattr("minicl.continual.evaluation.KEPT_BYTES", 2_000_000)  # two test sets
+
     def peak(tasks):
         tracemalloc.start()
         train_continually(mlp(784, 256, alpha=0.9), rotated(digits, range(tasks)), SGD(), 1)

@@ -1,0 +1,60 @@
+"""Keeping test sets during a run, so that they are not rotated and scaled again for each test.
+
+The first ones that fit are kept, and stay. Making room for newer ones would save nothing: tasks
+are tested in a circle, so each set would be thrown away before its next turn.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import NamedTuple
+
+from numpy.typing import DTypeLike
+
+from minicl.backend import Array
+from minicl.continual.scenarios import Task
+from minicl.nn.mode import Temporarily
+
+
+class Prepared(NamedTuple):
+    """The test data of a `task`. If it is `kept`, later tests need it, so it must not change."""
+
+    task: Task  # while we hold it, no other task can get its id
+    x: Array
+    y: Array
+    kept: bool
+
+
+@dataclass
+class _Store:
+    room: int  # the bytes that are still free
+    sets: dict[tuple[int, ModuleType, DTypeLike], Prepared] = field(default_factory=dict)
+
+
+_STORE: ContextVar[_Store | None] = ContextVar("kept test sets", default=None)
+
+
+@contextmanager
+def keeping_test_sets(budget: int) -> Iterator[None]:
+    """Keep up to `budget` bytes of test sets, until the end of a `with` block."""
+    store = _Store(budget)
+    try:
+        with Temporarily(_STORE, store):
+            yield
+    finally:
+        store.sets.clear()  # even if a traceback still refers to the store
+
+
+def prepared_test_set(task: Task, xp: ModuleType, dtype: DTypeLike) -> Prepared:
+    """Return `task.test_data(xp, dtype)`, from the kept sets if it is among them."""
+    store, key = _STORE.get(), (id(task), xp, dtype)
+    if store is not None and key in store.sets:
+        return store.sets[key]
+    x, y = task.test_data(xp, dtype)
+    if store is None or x.nbytes + y.nbytes > store.room:
+        return Prepared(task, x, y, kept=False)
+    store.room -= x.nbytes + y.nbytes
+    store.sets[key] = Prepared(task, x, y, kept=True)
+    return store.sets[key]
