@@ -13,10 +13,12 @@ from minicl.backend import Array
 from minicl.continual import metrics
 from minicl.continual.measurements import Measurements
 from minicl.errors import require
-from minicl.plotting import accuracy_heat_map, new_figure, save_or_show
+from minicl.plotting import accuracy_heat_map, new_figure, save_or_show, spread
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+MOST_PRINTED = 12  # tasks. With more, the matrix is too wide for a screen.
 
 
 @dataclass
@@ -76,16 +78,36 @@ class Result:
         return "   ".join([*parts, f"({self.setting}-incremental)"])
 
     def __repr__(self) -> str:
-        labels = ["tested on", "untrained", *(f"after {name}" for name in self.tasks)]
-        rows = [[_percent(a) for a in row] for row in [self.initial_accuracy, *self.accuracy]]
-        left, cell = max(map(len, labels)), max(7, 2 + max(map(len, self.tasks), default=0))
-        lines = [
-            (label.ljust(left) + "".join(text.rjust(cell) for text in row)).rstrip()
-            for label, row in zip(labels, [self.tasks, *rows], strict=False)
-        ]
+        lines = self._matrix() if len(self.tasks) <= MOST_PRINTED else self._a_few_tasks()
         if self.paths:
             lines.append(f"trained on the {' and the '.join(self.paths)} path")
         return "\n".join([*lines, self.summary])
+
+    def _matrix(self) -> list[str]:
+        labels = ["tested on", "untrained", *(f"after {name}" for name in self.tasks)]
+        rows = [[_percent(a) for a in row] for row in [self.initial_accuracy, *self.accuracy]]
+        return _table(labels, [self.tasks, *rows], narrowest=7)
+
+    def _a_few_tasks(self) -> list[str]:
+        """Write a line for each of a few tasks, from the first to the last one learned."""
+        done, count = len(self.accuracy), len(self.tasks)
+        shown = spread(done or count, MOST_PRINTED)
+        columns = {"untrained": [self.initial_accuracy[j] for j in shown]}
+        if done:
+            columns["just learned"] = [self.accuracy[j][j] for j in shown]
+            columns["at the end" if done == count else "now"] = [
+                self.accuracy[-1][j] for j in shown
+            ]
+        labels = ["task", *(f"{j + 1:>{len(str(count))}}  {self.tasks[j]}" for j in shown)]
+        rows = [[_percent(a) for a in row] for row in zip(*columns.values(), strict=True)]
+        learned = "" if done == count else f" ({done:,} learned)"
+        where = (
+            "the whole matrix is in result.accuracy"
+            if done
+            else "all are in result.initial_accuracy"
+        )
+        note = f"{len(shown)} of {count:,} tasks shown{learned}; {where}"
+        return [*_table(labels, [list(columns), *rows]), note]
 
     def plot(self, path: str | Path | None = None) -> Figure:
         """Draw the accuracy matrix on the screen, or into the file `path`."""
@@ -98,6 +120,15 @@ class Result:
 
 def _known(found: dict[str, float]) -> dict[str, float]:
     return {name: value for name, value in found.items() if not math.isnan(value)}
+
+
+def _table(labels: list[str], rows: list[list[str]], narrowest: int = 0) -> list[str]:
+    """Write each row after its label. The first row holds the headings of the columns."""
+    left, cell = max(map(len, labels)), max(narrowest, 2 + max(map(len, rows[0]), default=0))
+    return [
+        (label.ljust(left) + "".join(text.rjust(cell) for text in row)).rstrip()
+        for label, row in zip(labels, rows, strict=False)
+    ]
 
 
 def _percent(accuracy: float) -> str:

@@ -4,6 +4,7 @@ import cProfile
 import math
 import weakref
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from minicl.continual import (
     TEST_ON,
     Hook,
     LearningCurves,
+    Result,
     Trainer,
     accuracy,
     evaluate,
@@ -24,7 +26,7 @@ from minicl.continual import (
 from minicl.continual.routing import routing
 from minicl.errors import InputError
 from minicl.nn import Layer, Model, ReLU
-from minicl.plotting import accuracy_heat_map, new_figure
+from minicl.plotting import accuracy_heat_map, learning_curves, new_figure
 from tests.helpers import assert_same_arrays
 
 TESTED = {
@@ -259,3 +261,63 @@ def test_a_model_with_many_heads_prints_a_few():
     text = repr(mlp(16, 4, classes=[3] * 200))
     assert len(text.splitlines()) == 8 and "... 197 more" in text and "task199" in text
     assert "more" not in repr(mlp(16, 4, classes=[3] * 12))
+
+
+def made_up(count, done):
+    """A result whose accuracy is 10% before a task is learned, 90% just after, and then 50%."""
+    rows = [[0.5] * i + [0.9] + [0.1] * (count - i - 1) for i in range(done)]
+    return Result([f"t{j + 1}" for j in range(count)], "numpy", [0.1] * count, rows)
+
+
+def test_a_small_result_prints_its_matrix():
+    assert repr(made_up(2, 2)).splitlines()[:4] == [
+        "tested on     t1     t2",
+        "untrained   10.0   10.0",
+        "after t1    90.0   10.0",
+        "after t2    50.0   90.0",
+    ]
+    assert repr(made_up(12, 12)).startswith("tested on")
+
+
+@pytest.mark.parametrize(("count", "done"), [(13, 13), (200, 200), (200, 50), (200, 2)])
+def test_a_long_result_prints_a_dozen_tasks(count, done):
+    heading, *rows, note, summary = repr(made_up(count, done)).splitlines()
+    assert heading.endswith("at the end" if done == count else "now")
+    assert len(rows) == min(12, done)
+    assert rows[0].split() == ["1", "t1", "10.0", "90.0", "50.0"]
+    assert rows[-1].split() == [str(done), f"t{done}", "10.0", "90.0", "90.0"]
+    assert "result.accuracy" in note and "LA 90.0%" in summary
+
+
+def test_a_long_untrained_result_prints():
+    assert repr(made_up(200, 0)).splitlines()[-3].split() == ["200", "t200", "10.0"]
+
+
+@pytest.mark.parametrize("name", ["{}", "order {}", "aquarium_fish to maple_tree, $number {}$"])
+@pytest.mark.parametrize(("count", "done"), [(5, 5), (10, 10), (200, 200), (200, 3)])
+def test_the_heat_map_s_labels_do_not_overlap(name, count, done):
+    figure, (axes,) = new_figure(size=(4.2, 4.2))
+    accuracy_heat_map(axes, made_up(count, done).accuracy, [*map(name.format, range(count))], "R")
+    figure.draw_without_rendering()
+    for labels in (axes.get_xticklabels(), axes.get_yticklabels()):
+        assert len({label.get_text() for label in labels}) == len(labels)
+        boxes = [label.get_window_extent() for label in labels]
+        assert not any(a.overlaps(b) for a, b in pairwise(boxes))
+
+
+@pytest.mark.parametrize(("count", "dotted", "has_legend"), [(10, 9, True), (200, 0, False)])
+def test_many_learning_curves_get_a_colour_scale_and_no_dotted_lines(count, dotted, has_legend):
+    result, (figure, (axes,)) = made_up(count, count), new_figure()
+    learning_curves(axes, range(count), result.accuracy, range(count), result.tasks)
+    assert len(axes.lines) == count + dotted and not axes.collections
+    assert (axes.get_legend() is not None) == has_legend == (len(figure.axes) == 1)
+
+
+def test_a_band_is_one_sd_on_each_side_of_its_curve():
+    _, (axes,) = new_figure()
+    arguments = axes, [0, 1, 2], [[0.5, 0.2]] * 3, [1, 2], ["a", "b"]
+    learning_curves(*arguments, sd=[[0.1, 0.05]] * 3)
+    heights = [set(band.get_paths()[0].vertices[:, 1].round(6)) for band in axes.collections]
+    assert heights == [{40, 60}, {15, 25}]
+    with pytest.raises(InputError, match="sd must have the shape of accuracy"):
+        learning_curves(*arguments, sd=[0.1, 0.05])
