@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from minicl.backend import Array, array_module, in_chunks
+from minicl.backend import CHUNK, Array, array_module, in_chunks
 from minicl.continual.hooks import Hook, overrides
 from minicl.continual.kept import Prepared, prepared_test_set
 from minicl.continual.result import Result
@@ -87,7 +87,9 @@ def _test(hooks: Sequence[Hook], network: Sequential, task: int, data: Prepared)
         # A copy, in case a hook or a layer changes x in place.
         return _class_scores(hooks, network, task, x.copy() if data.kept else x)
 
-    return _share_right(in_chunks(scores, data.x), data.y)
+    return _share_right(
+        in_chunks(scores, data.x) if len(data.x) > CHUNK else scores(data.x), data.y
+    )
 
 
 def _class_scores(hooks: Sequence[Hook], network: Sequential, task: int, x: Array) -> Array:
