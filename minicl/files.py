@@ -2,6 +2,7 @@
 
 import os
 import uuid
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:  # a full disk names no file, and other errors name the temporary one
+        raise (OSError(error.errno, error.strerror, str(path)) if error.errno else error) from None
     finally:
         partial.unlink(missing_ok=True)
 
@@ -25,3 +28,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())
+
+
+@contextmanager
+def if_possible(path: Path) -> Iterator[None]:
+    """Only warn if a `with` block cannot write `path`, a file that can be made again later."""
+    try:
+        yield
+    except OSError as error:
+        reason = error.strerror or error
+        advice = "if it is open in another program, close it; `minicl report` will make it again"
+        warnings.warn(f"{path} could not be written ({reason}); {advice}", stacklevel=1)

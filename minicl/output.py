@@ -45,7 +45,7 @@ def write_csv(path: Path, rows: Sequence[dict[str, Any]]) -> None:
         return f"'{cell}" if risky else cell
 
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(rows[0]))
+    writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)))
     writer.writeheader()
     writer.writerows({name: as_text(as_typed(cell)) for name, cell in row.items()} for row in rows)
     write_text(path, text.getvalue())

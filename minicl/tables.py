@@ -1,9 +1,13 @@
-"""Tables as text."""
+"""Tables as text: Markdown and LaTeX."""
 
 import re
 from collections.abc import Sequence
 
 import numpy as np
+
+LATEX = {sign: "\\" + sign for sign in "&%$#_{}"} | {sign: f"${sign}$" for sign in "<>|*"}
+LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+LATEX |= {"[": "{[}", "]": "{]}", "±": r"$\pm$", "°": r"$^\circ$", "²": "$^2$", "β": r"$\beta$"}
 
 
 def mean_and_sd(values: Sequence[float]) -> str:
@@ -27,3 +31,19 @@ def markdown_table(
     cells.insert(1, ["-" * (size - 1) + ("-" if left else ":") for size in sizes])
     pad = str.ljust if left else str.rjust
     return "\n".join(f"| {' | '.join(map(pad, row, sizes))} |" for row in cells)
+
+
+def latex_table(header: Sequence[str], rows: Sequence[Sequence[object]], notes: str = "") -> str:
+    """Return a `tabular` for the package booktabs, with the `notes` as comments above it."""
+
+    def line(cells: Sequence[object]) -> str:
+        texts = (" ".join(str(cell).split()).translate(str.maketrans(LATEX)) for cell in cells)
+        return " & ".join(re.sub(r"^-(?=\d)", "$-$", text) for text in texts) + r" \\"
+
+    columns = zip(*rows, strict=True)
+    sides = "".join(
+        "l" if re.search("(?m)^[A-Za-z]", "\n".join(map(str, c))) else "r" for c in columns
+    )
+    comments = [f"% {text}" for text in [*notes.splitlines(), r"Needs \usepackage{booktabs}."]]
+    body = [r"\toprule", line(header), r"\midrule", *map(line, rows), r"\bottomrule"]
+    return "\n".join([*comments, rf"\begin{{tabular}}{{{sides}}}", *body, r"\end{tabular}", ""])

@@ -2,25 +2,20 @@
 
 import argparse
 
-from minicl.cli.options import (
-    add_running_options,
-    add_settings,
-    lists_from,
-    load_from,
-    resources_from,
-    run_and_report,
-)
+from minicl.cli import options
 from minicl.errors import require
 from minicl.experiments.depth import GrowthConfig, GrowthFolder, GrowthSweep
-from minicl.experiments.engine.grid import combinations
+from minicl.experiments.engine.grid import grid
 from minicl.nn.resnets import CIFAR_WIDTHS, blocks_for_depth
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_settings(parser, GrowthConfig)["network"].add_argument(
+    options.add_settings(parser, GrowthConfig)["network"].add_argument(
         "--depths", type=int, nargs="+", metavar="N", help="or the depths in layers, as in 20 38 74"
     )
-    add_running_options(parser)
+    options.add_tuning_options(parser)
+    options.add_report_options(parser)
+    options.add_running_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
@@ -32,6 +27,10 @@ def main(args: argparse.Namespace) -> None:
         require(len(args.network or []) < 2, "--depths is for one kind of network; use --blocks")
         stages = len(args.widths or CIFAR_WIDTHS) if args.network == ["conv"] else 1
         args.blocks = [blocks_for_depth(depth, stages) for depth in args.depths]
-    configs = [GrowthConfig(**values) for values in combinations(lists_from(args, GrowthConfig))]
-    resources, dataset = resources_from(args), load_from(args, args.dataset)
-    run_and_report(GrowthSweep(configs, dataset, GrowthFolder(args.out), resources))
+    validation, resources = options.validation_from(args), options.resources_from(args)
+    configs = grid(
+        GrowthConfig, options.options_from(args), **options.lists_from(args, GrowthConfig)
+    )
+    dataset, varying = options.load_from(args, args.dataset), ["hooks", "options"]
+    sweep = GrowthSweep(configs, dataset, GrowthFolder(args.out), resources, varying)
+    options.run_and_report(sweep, args, validation=validation)

@@ -1,24 +1,34 @@
 """The options that several commands share."""
 
 import argparse
+import re
+import warnings
 from dataclasses import fields
 from typing import Any, get_args, get_origin, get_type_hints
 
 from minicl.backend import BACKENDS
-from minicl.data import Dataset, load_dataset
-from minicl.experiments import Resources, Sweep, raise_failures
+from minicl.data import Dataset, load_datasets
+from minicl.errors import require
+from minicl.experiments import Config, Resources, Sweep, raise_failures
 from minicl.experiments.engine import Settings
+from minicl.experiments.engine.declaring import PLUGINS
+from minicl.experiments.engine.report import FORMATS
+from minicl.experiments.engine.selection import matches, matching
+from minicl.experiments.engine.tuning import VALIDATION, tune
 from minicl.output import as_typed
 
 
 def add_settings(parser: argparse.ArgumentParser, settings: type[Settings]) -> dict[str, Any]:
     """Add an option for each declared setting. Returns the groups of options, by their titles."""
     groups: dict[str, Any] = {"data": parser.add_argument_group("data")}
+    several = "; several are a task each" if settings is Config else ""
     groups["data"].add_argument(
         "--dataset",
-        default="mnist",
+        "--datasets",
+        nargs="+" if several else None,
+        default=["mnist"] if several else "mnist",
         metavar="NAME|PATH",
-        help="see `minicl data list`, or give your own files (default: mnist)",
+        help=f"see `minicl data list`, or give your own files{several} (default: mnist)",
     )
     add_data_options(groups["data"])
     hints = get_type_hints(settings)
@@ -30,6 +40,11 @@ def add_settings(parser: argparse.ArgumentParser, settings: type[Settings]) -> d
         if kind is bool:
             actions: dict[Any, str] = {False: "store_true", True: "store_false"}
             options = {"action": actions.get(field.default, argparse.BooleanOptionalAction)}
+        elif declared.alone:
+            options = {"nargs": "?", "const": declared.alone, "choices": declared.choices}
+            options["type"] = str.lower
+        elif declared.plugin and not declared.choices:
+            options |= {"action": "extend", "metavar": f"FILE.py:{declared.plugin}"}
         elif declared.plugin:
             text += f": {', '.join(declared.choices)}, or your own FILE.py:{declared.plugin}"
         elif declared.choices:
@@ -45,6 +60,16 @@ def add_settings(parser: argparse.ArgumentParser, settings: type[Settings]) -> d
         groups[declared.group].add_argument(
             *flags, dest=field.name, default=None, help=text, **options
         )
+    groups[PLUGINS].add_argument(
+        "--option",
+        "--options",
+        dest="options",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="[NAME.]KEY=VALUE",
+        help="of a strategy or a plug-in, such as si.damping=0.001; more numbers make a list",
+    )
     return groups
 
 
@@ -60,6 +85,15 @@ def lists_from(args: argparse.Namespace, settings: type[Settings]) -> dict[str, 
         if given != []:
             lists[field.name] = given if isinstance(given, list) else [given]
     return lists
+
+
+def options_from(args: argparse.Namespace) -> list[str]:
+    """Return --option's assignments. In "damping=1 2", the 2 becomes "damping=2"."""
+    assignments: list[str] = []
+    for item in args.options:
+        follows = assignments and re.fullmatch(r"[-+.\d][-+.\deE]*", item)
+        assignments.append(f"{assignments[-1].partition('=')[0]}={item}" if follows else item)
+    return assignments
 
 
 def add_data_dir(group: Any) -> None:
@@ -90,14 +124,15 @@ def add_data_options(group: Any) -> None:
     group.add_argument("--image-size", type=int, metavar="N", help="resize your images to N by N")
 
 
-def load_from(args: argparse.Namespace, name: str) -> Dataset:
-    return load_dataset(
-        name,
+def load_from(args: argparse.Namespace, *names: str) -> Dataset:
+    return load_datasets(
+        names,
         args.data_dir,
         args.download,
         mirror=args.mirror,
         label_column=args.label_column,
         image_size=args.image_size,
+        task_column=getattr(args, "task_column", None),
     )
 
 
@@ -117,6 +152,52 @@ def add_running_options(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_report_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("report")
+    group.add_argument(
+        "--format",
+        "--formats",
+        dest="formats",
+        action="extend",
+        nargs="+",
+        default=[],
+        type=lambda text: text.lower().replace("latex", "tex"),
+        choices=FORMATS,
+        help="also write the plots as PDF or SVG, and the tables as LaTeX",
+    )
+    group.add_argument(
+        "--baseline",
+        nargs="+",
+        default=[],
+        metavar="[SETTING=]VALUE",
+        help="the runs to compare the others with, such as replay or lr=0.01",
+    )
+
+
+def add_tuning_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("tuning")
+    group.add_argument(
+        "--tune",
+        nargs="*",
+        metavar="NAME",
+        help="choose among the listed values on validation data, and test only the winners "
+        "(default: all numbers but those of the data and the network's size)",
+    )
+    group.add_argument(
+        "--tune-seeds", type=int, nargs="+", default=[], metavar="N", help="default: the first seed"
+    )
+
+
+def validation_from(args: argparse.Namespace) -> float:
+    """Return the validation share for --tune. It is then no setting of the final runs."""
+    require(args.tune is not None or not args.tune_seeds, "--tune-seeds needs --tune")
+    if args.tune is None:
+        return 0.0
+    shares, args.validation = args.validation or [VALIDATION], None
+    require(len(shares) == 1, "--tune takes one validation share")
+    return shares[0]
+
+
 def resources_from(args: argparse.Namespace) -> Resources:
     return Resources(
         backend=args.backend,
@@ -127,13 +208,23 @@ def resources_from(args: argparse.Namespace) -> Resources:
     )
 
 
-def run_and_report(sweep: Sweep, preset: str | None = None) -> None:
-    """What did finish is reported even if some runs failed."""
+def run_and_report(
+    sweep: Sweep, args: argparse.Namespace, preset: str | None = None, validation: float = 0.0
+) -> None:
+    """Tune if asked, run, and report. What did finish is reported even if some runs failed."""
+    folder = sweep.folder
+    if args.baseline:  # refused now if it matches no run
+        matching([*sweep.configs, *(run.config for run in folder.runs())], args.baseline)
     try:
+        if getattr(args, "tune", None) is not None:
+            sweep = tune(sweep, args.tune, args.tune_seeds, validation, args.formats)
         failures = sweep.run()
     except KeyboardInterrupt:
-        advice = f"To continue, repeat the command with --out {sweep.folder.path}"
+        advice = f"To continue, repeat the command with --out {folder.path}"
         raise KeyboardInterrupt(advice) from None
-    if sweep.folder.runs():
-        print(sweep.folder.report(preset))
+    if done := [run.config for run in folder.runs()]:
+        found = any(matches(config, args.baseline) for config in done)  # it may have lost or failed
+        if not found:
+            warnings.warn(f"no finished run has {' and '.join(args.baseline)}", stacklevel=1)
+        print(folder.report(preset, args.formats, args.baseline if found else ()))
     raise_failures(failures)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from minicl.backend import select_backend
 from minicl.cli.options import (
     add_data_options,
+    add_report_options,
     add_running_options,
     load_from,
     resources_from,
@@ -58,6 +59,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="default: those of the paper's that are here",
     )
     add_data_options(data)
+    add_report_options(parser)
     add_running_options(parser)
 
 
@@ -75,8 +77,8 @@ def main(args: argparse.Namespace) -> None:
     sweep = Sweep(configs, datasets, preset.folder(args.out), resources, preset.varying)
     print(_forecast(sweep, preset), file=sys.stdout if args.estimate else sys.stderr)
     if not args.estimate:
-        sweep.folder.add_reproduction(preset.name, [*preset.members(configs), *absent])
-        run_and_report(sweep, preset.name)
+        sweep.reproduction = preset.name, [*preset.members(configs), *absent]
+        run_and_report(sweep, args, preset.name)
 
 
 def _forecast(sweep: Sweep, preset: Preset) -> str:

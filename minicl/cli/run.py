@@ -2,30 +2,53 @@
 
 import argparse
 
-from minicl.cli import strategies
-from minicl.cli.options import (
-    add_running_options,
-    add_settings,
-    lists_from,
-    load_from,
-    resources_from,
-    run_and_report,
-)
-from minicl.experiments import Config, ResultFolder, Sweep
-from minicl.experiments.engine.grid import combinations
+from minicl.cli import options
+from minicl.errors import require
+from minicl.experiments import Config, ResultFolder, Sweep, grid
+from minicl.experiments.runs.config import STRATEGY_SETTINGS
+from minicl.plugins import is_plugin
+from minicl.strategies import STRATEGIES
+from minicl.strategies.catalog import options_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    strategies.add_arguments(add_settings(parser, Config)["strategies"])
-    add_running_options(parser)
+    groups = options.add_settings(parser, Config)
+    groups["data"].add_argument(
+        "--task-column", metavar="COLUMN", help="of your table: it names each row's task"
+    )
+    listing = "; ".join(
+        " ".join([name, *(f"{key}={value}" for key, value in options_of(name).items())])
+        for name in STRATEGIES
+    )
+    groups["strategies"].description = f"With their options and defaults: {listing}."
+    options.add_tuning_options(parser)
+    options.add_report_options(parser)
+    options.add_running_options(parser)
 
 
 def main(args: argparse.Namespace) -> None:
-    lists = lists_from(args, Config)
-    lists = {k: v for k, v in lists.items() if k not in ("strategy", "strength", "buffer_size")}
-    configs = [
-        c for values in combinations(lists) for c in strategies.variants(Config(**values), args)
-    ]
-    resources, dataset = resources_from(args), load_from(args, args.dataset)
-    configs = sorted((c.replace(dataset=dataset.name) for c in configs), key=Config.place)
-    run_and_report(Sweep(configs, [dataset], ResultFolder(args.out), resources, strategies.VARYING))
+    validation, resources = options.validation_from(args), options.resources_from(args)
+    lists, dataset = options.lists_from(args, Config), options.load_from(args, *args.dataset)
+    if dataset.task_names:
+        lists.setdefault("scenario", ["given"])
+        lists.setdefault("tasks", [len(dataset.task_names)])
+        unused = [
+            name for name in lists["scenario"] if name.lower() != "given" and not is_plugin(name)
+        ]
+        require(
+            not unused, f"the data names its own tasks, so leave out --scenario {' '.join(unused)}"
+        )
+    if args.class_order:
+        lists.setdefault("scenario", ["split"])
+    if args.angles:
+        lists.setdefault("tasks", [len(args.angles)])
+        require(lists["tasks"] == [len(args.angles)], "--angles gives the tasks; leave out --tasks")
+    configs = grid(Config, options.options_from(args), dataset=[dataset.name], **lists)
+    if not args.tasks:  # a scenario of your own may decide how many there are
+        configs = [
+            c.replace(tasks=len(c.make_tasks(dataset))) if is_plugin(c.scenario) else c
+            for c in configs
+        ]
+    varying = [*STRATEGY_SETTINGS, "hooks"]
+    sweep = Sweep(configs, [dataset], ResultFolder(args.out), resources, varying)
+    options.run_and_report(sweep, args, validation=validation)

@@ -7,8 +7,12 @@ papers   the presets of `minicl reproduce`
 """
 
 from minicl.experiments.engine import Resources, Sweep
+from minicl.experiments.engine.curating import drop, join
+from minicl.experiments.engine.grid import grid
 from minicl.experiments.engine.job import check_memory
 from minicl.experiments.engine.sweep import raise_failures
+from minicl.experiments.engine.tuning import tune
+from minicl.experiments.prediction import SavedModel
 from minicl.experiments.runs.config import Config
 from minicl.experiments.runs.folder import ResultFolder
 from minicl.experiments.runs.record import Run
@@ -24,11 +28,16 @@ __all__ = [
     "Resources",
     "ResultFolder",
     "Run",
+    "SavedModel",
     "Sweep",
     "check_memory",
     "claim_outputs",
+    "drop",
+    "grid",
+    "join",
     "markdown_table",
     "plain_errors",
     "raise_failures",
+    "tune",
     "write_csv",
 ]

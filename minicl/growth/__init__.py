@@ -5,7 +5,7 @@ schedules."""
 from minicl.growth.grower import Grower, Growth
 from minicl.growth.growing import grow, parents
 from minicl.growth.lipschitz import block_lipschitz, estimated_norm, lipschitz
-from minicl.growth.schedules import RateSchedule, cosine
+from minicl.growth.schedules import RateDecay, RateSchedule, cosine
 from minicl.growth.triggers import AtEpochs, BetweenTasks, LipschitzTrigger, Trigger
 
 __all__ = [
@@ -14,6 +14,7 @@ __all__ = [
     "Grower",
     "Growth",
     "LipschitzTrigger",
+    "RateDecay",
     "RateSchedule",
     "Trigger",
     "block_lipschitz",

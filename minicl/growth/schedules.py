@@ -1,4 +1,4 @@
-"""Learning-rate schedules. The rate changes between epochs, and starts again with each task."""
+"""Learning-rate schedules. The rate changes between epochs, or between tasks."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -68,3 +68,15 @@ class RateSchedule(Hook):
     def after_training(self, lesson: Lesson) -> None:
         self.grew_at = 0
         lesson.optimizer.lr = self.lr
+
+
+class RateDecay(Hook):
+    """A hook that multiplies the learning rate by `factor` at the start of each later task."""
+
+    def __init__(self, factor: float) -> None:
+        require_positive("the learning rate's decay", factor)
+        self.factor = factor
+
+    def before_training(self, lesson: Lesson) -> None:
+        if lesson.task > 0:
+            lesson.optimizer.lr *= self.factor

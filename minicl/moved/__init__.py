@@ -9,6 +9,7 @@ MOVED = [  # the name, its earlier module, and its present one
     ("Stopwatch", "continual.hooks", "continual.progress"),
     ("CHUNK", "continual.evaluation", "backend"),
     ("DIVERGED", "continual.loop", "continual.lesson"),
+    ("parse_options", "strategies.catalog", "options"),
 ]
 
 for name, earlier, present in MOVED:

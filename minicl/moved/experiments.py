@@ -18,7 +18,7 @@ MOVED = {  # an earlier module, and those that now hold its names. A dot means: 
     "checks": "runs.checks",
     "claims": "papers.width_claims",
     "cluster": "engine.cluster",
-    "config": "engine.settings runs.config",
+    "config": "engine.declaring engine.settings runs.config",
     "estimate": "engine.timing runs.estimate",
     "folder": "runs.folder",
     "intervals": "engine.intervals",

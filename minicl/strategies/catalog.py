@@ -1,15 +1,13 @@
 """Strategies by name, such as "ewc+replay", and which of them go together."""
 
-import ast
-import inspect
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from itertools import combinations
 from typing import Any
 
 from minicl.continual import Hook
-from minicl.errors import InputError, require
+from minicl.errors import require
+from minicl.options import Piece, share_out, usual_spelling
 from minicl.plugins import is_plugin, load_plugin
 from minicl.strategies.agem import AGEM
 from minicl.strategies.base import Naive, Strategy
@@ -60,42 +58,24 @@ def strategy_class(name: str) -> type[Strategy]:
     return load_plugin(name, Strategy) if is_plugin(name) else STRATEGIES[name]
 
 
+def strategy_piece(name: str) -> Piece:
+    """Return the strategy `name` as a `Piece`, which can take options."""
+    aliases = tuple(alias for alias, usual in ALIASES.items() if usual == name)
+    return Piece(name, strategy_class(name), aliases=aliases)
+
+
 def options_of(name: str) -> dict[str, Any]:
-    """A strategy's options, with their defaults."""
-    parameters = inspect.signature(strategy_class(name)).parameters
-    return {option: parameter.default for option, parameter in parameters.items()}
+    """Return a strategy's options, with their defaults."""
+    return strategy_piece(name).options
 
 
 def takers(text: str, option: str) -> list[str]:
-    """The parts of "ewc+replay" that "strength", or "ewc.strength", could be meant for."""
-    owner, _, key = option.rpartition(".")
-    names = [name for name in strategy_names(text) if key in options_of(name)]
-    return [name for name in names if not owner or _usual(owner) == _usual(_short(name))]
+    """Return the parts of "ewc+replay" that "strength", or "ewc.strength", could be meant for."""
+    return [name for name in strategy_names(text) if strategy_piece(name).takes(option)]
 
 
 def _usual(name: str) -> str:
-    """However it was spelled: "Online_EWC" -> "online-ewc"."""
-    name = name.strip().lower().replace("_", "-")
-    return ALIASES.get(name, name)
-
-
-def _short(name: str) -> str:
-    """As an option's owner is written: of FILE.py:CLASS, only the class."""
-    return name.rpartition(":")[2]
-
-
-def parse_options(assignments: Sequence[str]) -> dict[str, Any]:
-    """["damping=0.5"] -> {"damping": 0.5}. What is no Python literal stays text."""
-    options: dict[str, Any] = {}
-    for assignment in assignments:
-        key, equals, text = assignment.partition("=")
-        require(equals, f"an option is written KEY=VALUE, unlike {assignment!r}")
-        key = key.strip().replace("-", "_")
-        require(key not in options, f"the option {key} is given twice")
-        options[key] = text
-        with suppress(ValueError, TypeError, SyntaxError):
-            options[key] = ast.literal_eval(text.strip())
-    return options
+    return ALIASES.get(usual_spelling(name), usual_spelling(name))
 
 
 def make_strategies(text: str, options: Mapping[str, Any] | None = None) -> list[Strategy]:
@@ -103,24 +83,9 @@ def make_strategies(text: str, options: Mapping[str, Any] | None = None) -> list
 
     For example: `make_strategies("ewc+replay", {"ewc.strength": 50, "buffer_size": 500})`.
     """
-    names = strategy_names(text)
-    arguments: dict[str, dict[str, Any]] = {name: {} for name in names}
-    for option, value in (options or {}).items():
-        found, key = takers(text, option), option.rpartition(".")[2]
-        offered = ", ".join(f"{_short(name)}.{key}" for name in names for key in options_of(name))
-        require(found, f"{text} has no option {option}; it has {offered or 'none'}")
-        require(
-            len(set(found)) == 1 or key == "buffer_size",
-            f"{' and '.join(found)} each have a {key}; "
-            f"say whose, as in {_short(found[0])}.{key}={value}",
-        )
-        for name in dict.fromkeys(found):
-            require(key not in arguments[name], f"{name}'s {key} is given twice")
-            arguments[name][key] = value
-    try:
-        strategies = [strategy_class(name)(**arguments[name]) for name in names]
-    except TypeError as error:  # such as text where a number belongs
-        raise InputError(f"{text} cannot be made with {dict(options or {})}: {error}") from error
+    pieces = [strategy_piece(name) for name in strategy_names(text)]
+    shares = share_out(pieces, options or {})
+    strategies = [piece(shares[piece.name]) for piece in pieces]
     check_combination(strategies)
     return strategies
 

@@ -37,7 +37,8 @@ def test_every_combination_is_run_and_stored(cli, xp, tmp_path):
         assert [float(row["JA"]) for row in csv.DictReader(file)] == [
             r["metrics"]["JA"] for r in runs
         ]
-    assert {p.name for p in tmp_path.glob("out/*.png")} == {"forgetting.png", "accuracy_matrix.png"}
+    plots = {"forgetting", "accuracy_matrix", "by_task", "measured-train_loss"}
+    assert {p.stem for p in tmp_path.glob("out/*.png")} == plots
 
 
 def test_falling_back_warns_once_and_is_recorded(cli, monkeypatch, tmp_path):

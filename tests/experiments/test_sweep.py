@@ -84,7 +84,7 @@ def test_two_jobs_equal_one_and_divide_the_threads(
     sweep(configs, "serial")
     for library in ("OPENBLAS", "MKL", "OMP"):  # what each worker would take, left to itself
         monkeypatch.setenv(f"{library}_NUM_THREADS", "2")
-    monkeypatch.setattr(workers, "blas_threads", lambda: 2)
+    monkeypatch.setattr(workers, "usable_threads", lambda: 2)
     failures = sweep([*configs, replace(intricate, lr=1e9, width=9)], jobs=2)
     assert [config.width for config in failures] == [9]
     assert numbers(tmp_path / "out") == numbers(tmp_path / "serial")

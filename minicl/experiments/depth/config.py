@@ -10,8 +10,9 @@ from typing import Any
 from minicl.continual import CropAndFlip, Hook, Task, mixed_rotations
 from minicl.data import Dataset
 from minicl.errors import require, require_count, require_positive
+from minicl.experiments.engine.declaring import DATA, MOST, NETWORK, TRAINING, declare
 from minicl.experiments.engine.grid import combinations
-from minicl.experiments.engine.settings import DATA, MOST, NETWORK, TRAINING, Settings, declare
+from minicl.experiments.engine.settings import Settings
 from minicl.experiments.runs.memory import residual_activations, residual_weights
 from minicl.growth import AtEpochs, Grower, LipschitzTrigger, RateSchedule, Trigger
 from minicl.growth.grower import check_depths
@@ -31,6 +32,7 @@ class GrowthConfig(Settings):
     """The settings of a run on one task, in which a network may grow: see `minicl grow`."""
 
     FREE = ("schedule",)
+    BASELINE = ("schedule=deep",)
     STEM = "growth-{schedule}"
 
     mix_rotations: bool = declare(False, DATA, "turn the images by 0 to 90 degrees: a harder task")
@@ -109,7 +111,7 @@ class GrowthConfig(Settings):
         return SGD(self.lr, self.momentum, self.weight_decay)
 
     def make_task(self, dataset: Dataset) -> Task:
-        dataset = dataset.validation(self.validation).subset(self.train_size)
+        dataset = dataset.validation(self.validation).subset(self.train_size, self.test_size)
         return mixed_rotations(dataset) if self.mix_rotations else Task(dataset.name, dataset)
 
     def make_augmentation(self, task: Task) -> list[Hook]:

@@ -24,11 +24,11 @@ class GrowthFolder(Folder[GrowthConfig, GrowthRun]):
     """The folder that `minicl grow` writes. Without a `path`, it is a new one under runs/."""
 
     settings, record, job = GrowthConfig, GrowthRun, GrowthJob
-    name, report_name, plots = "growth", "growth.md", ("growth",)
+    name, prefix, report_name, plots = "growth", "growth-", "growth.md", ("growth",)
 
     def analyse(self, report: Report, runs: Sequence[GrowthRun]) -> None:
         add_summary(report, runs)
-        report.figure(plot_training(runs), "growth")
+        report.figure(plot_training(runs), runs, "growth", "Bands")
 
     def unfinished(  # type: ignore[override]  # this one also takes a single dataset
         self,
@@ -73,8 +73,9 @@ def add_summary(report: Report, runs: Sequence[GrowthRun]) -> None:
             row["grew after epoch"] = "; ".join(dict.fromkeys(in_words(r.growths) for r in group))
         rows.append(row)
     report.text(_heading(runs, names))
-    report.table(rows)
-    report.text(NOTES)
+    report.table(
+        rows, notes=NOTES + "\nAccuracy is on validation data." * any(c.validation for c in groups)
+    )
 
 
 def _heading(runs: Sequence[GrowthRun], varying: Sequence[str]) -> str:

@@ -30,12 +30,15 @@ class EveryEpoch(Hook):
             state = load_state(self._checkpoint.path)
             lesson.epoch = state["epoch"]
             lesson.paths[:] = state.get("paths", [])
+            lesson.measurements.clear()  # of what hooks have logged again before training
+            lesson.measurements.update(state.get("measurements", {}))
             lesson.stopwatch.set(state["seconds"])
             print(f"Continuing from the checkpoint after epoch {lesson.epoch}", file=sys.stderr)
 
     def after_epoch(self, lesson: Lesson) -> None:
         seconds = lesson.stopwatch.read()
         state = {"epoch": lesson.epoch, "seconds": seconds, "paths": lesson.paths}
+        state["measurements"] = lesson.measurements
         self._checkpoint.save(lesson.model, lesson.optimizer, lesson.hooks, state=state)
         lesson.stopwatch.set(seconds)  # saving is not training
 
@@ -52,6 +55,8 @@ class GrowthJob(Job[GrowthConfig, GrowthRun]):
             task = config.make_task(dataset)  # these refuse data that they cannot use
             config.make_augmentation(task)
             config.replace(widths=[1] * len(config.widths)).make_model(task)
+        for config in {(c.hooks, c.options): c for c in configs}.values():
+            config.make_own_hooks([task])
 
     @staticmethod
     def estimate_seconds(
@@ -70,9 +75,11 @@ class GrowthJob(Job[GrowthConfig, GrowthRun]):
         config = self.config
         task = config.make_task(dataset)
         grower, recorder = config.make_grower(), Recorder(task)
-        hooks = [grower, config.make_schedule(), *config.make_augmentation(task), recorder]
+        hooks = [grower, config.make_schedule(), *config.make_augmentation(task)]
+        hooks += [*config.make_own_hooks([task]), recorder]
+        model = config.make_model(task).to(xp)
         result = train_continually(
-            config.make_model(task).to(xp),
+            model,
             [task],
             config.make_optimizer(),
             config.epochs,
@@ -82,6 +89,8 @@ class GrowthJob(Job[GrowthConfig, GrowthRun]):
             reference=self.reference,
             progress=self.progress,
         )
+        saver = self.model_saver([task], checkpoint)
+        found = self.environment(xp, checkpoint) | saver.at_end(model, hooks)
         growth = {"lipschitz": grower.lipschitz, "parameters": [*map(float, grower.parameters)]}
         return GrowthRun(
             config,
@@ -91,5 +100,6 @@ class GrowthJob(Job[GrowthConfig, GrowthRun]):
             recorder.error_after_growth,
             grower.lipschitz_seconds,
             dataset.digest,
-            self.environment(xp, checkpoint) | {"paths": result.paths},
+            found | {"paths": result.paths},
+            result.measurements,
         )

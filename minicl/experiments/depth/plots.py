@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from minicl.experiments.depth.record import GrowthRun
-from minicl.experiments.engine.plots import finish, label
+from minicl.experiments.engine.plots import finish, label, some_lines, with_band
 from minicl.experiments.engine.record import pool_seeds
 from minicl.experiments.engine.settings import differing
 from minicl.plotting import new_figure
@@ -20,16 +20,19 @@ MARKERS = {"triggered": "*", "forced": "s", "scheduled": "^"}
 
 
 def plot_training(runs: Sequence[GrowthRun]) -> Figure:
-    """Error against time, the Lipschitz ratio and the learning rate, for each first seed."""
-    groups = pool_seeds(runs)
-    firsts, names = [group[0] for group in groups.values()], differing(list(groups))
+    """Error against time over all seeds, and the first seed's Lipschitz ratio and learning rate."""
     figure, (errors, ratios, rates) = new_figure(3, size=(4.8, 4.2))
-    for i, run in enumerate(firsts):
+    groups = dict(some_lines(errors, list(pool_seeds(runs).items())))
+    firsts, names = [group[0] for group in groups.values()], differing(list(groups))
+    for i, (run, seeds) in enumerate(zip(firsts, groups.values(), strict=True)):
         colour, epochs = f"C{i % 10}", range(1, run.config.epochs + 1)
         width = 1.5 + 0.7 * max(0, min(3, len(firsts) - 1) - i)  # so that none hides an earlier one
-        seconds, error = run.curves["seconds"], 100 * np.array(run.curves["test_error"])
+        seconds = np.mean([each.curves["seconds"] for each in seeds], axis=0)
+        percents = 100 * np.array([each.curves["test_error"] for each in seeds])
+        error = percents.mean(axis=0)
         ratio = np.array(run.lipschitz_ratios(), dtype=float)  # None becomes a gap
-        errors.plot(seconds, error, colour, label=label(run.config, names))
+        curves = [dict(zip(seconds, each, strict=True)) for each in percents]
+        with_band(errors, curves, i, label(run.config, names))
         ratios.plot(epochs, ratio, f".-{colour}", markersize=3, linewidth=width)
         rates.stairs(run.curves["lr"], baseline=None, color=colour, linewidth=width)
         for growth in run.growths:
@@ -44,5 +47,7 @@ def plot_training(runs: Sequence[GrowthRun]) -> Figure:
     finish(errors, "Training time (s)", f"{tested} error (%)")
     finish(ratios, "Epoch", "Lipschitz ratio, since the last growth")
     finish(rates, "Epoch", "Learning rate")
-    figure.suptitle(f"{firsts[0].config.dataset}, seed {firsts[0].config.seed}", parse_math=False)
+    first = firsts[0].config
+    title = f"{first.dataset}. The growths, the ratio and the rate are those of seed {first.seed}."
+    figure.suptitle(title, parse_math=False)
     return figure

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
 from minicl.backend import array_module
 from minicl.continual import Hook, Lesson, Origin, Task, accuracy, placement
+from minicl.continual.measurements import Measurement, Measurements
 from minicl.experiments.depth.config import GrowthConfig
 from minicl.experiments.engine import Record
+from minicl.experiments.engine.measured import LOSS
 from minicl.growth import Growth
 from minicl.growth.grower import in_words
 from minicl.seeding import random_stream
@@ -62,6 +64,7 @@ class GrowthRun(Record):
     lipschitz_seconds: float
     data_digest: str
     environment: dict[str, Any]
+    logged: Measurements = field(default_factory=dict)  # by hooks; "measurements" in the file
 
     @property
     def accuracy(self) -> float:
@@ -98,16 +101,29 @@ class GrowthRun(Record):
     def metrics(self) -> dict[str, float]:
         return {"accuracy": self.accuracy}
 
+    @property
+    def measurements(self) -> Measurements:
+        losses = enumerate(self.curves.get("loss", []), 1)
+        return {LOSS: [Measurement(task=0, epoch=e, value=v) for e, v in losses]} | self.logged
+
     def csv_row(self) -> dict[str, Any]:
         row: dict[str, Any] = {"schedule": self.config.schedule, "seed": self.config.seed}
         names = ("accuracy", "ppe", "train_seconds", "lipschitz_seconds", "backend")
         row |= {name: getattr(self, name) for name in names}
-        return row | {"growths": in_words(self.growths)} | self.config.shown()
+        return (
+            row
+            | {"growths": in_words(self.growths)}
+            | self.config.shown()
+            | {"model": self.environment.get("model")}
+        )
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {"config": self.config.as_dict()}
+        stored = vars(self) | {"config": self.config.as_dict(), "measurements": self.measurements}
+        del stored["logged"]
+        return stored
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> GrowthRun:
         rest = dict(stored)
-        return cls(GrowthConfig(**rest.pop("config")), **rest)
+        logged = {name: v for name, v in rest.pop("measurements", {}).items() if name != LOSS}
+        return cls(GrowthConfig(**rest.pop("config")), **rest, logged=logged)

@@ -10,12 +10,13 @@ A kind of experiment gives it four classes:
 `Sweep` then runs any list of such settings into the folder: resumably, and in parallel.
 """
 
+from minicl.experiments.engine.declaring import declare
 from minicl.experiments.engine.folder import Folder
 from minicl.experiments.engine.job import Checkpoint, Job
 from minicl.experiments.engine.presets import Preset, Scale
 from minicl.experiments.engine.record import Record
 from minicl.experiments.engine.report import Report
-from minicl.experiments.engine.settings import Settings, declare
+from minicl.experiments.engine.settings import Settings
 from minicl.experiments.engine.sweep import Resources, Sweep
 
 __all__ = [

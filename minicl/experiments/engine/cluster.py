@@ -4,15 +4,17 @@ A Dask task is one stage of a run. Data and checkpoints travel with it, so a wor
 loses a single stage, which Dask gives to another.
 """
 
+import logging
 import sys
 import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 from minicl.data import Dataset
-from minicl.errors import InputError
+from minicl.errors import InputError, require
 from minicl.experiments.engine.workers import Checkpoints, Outcomes, Work, attempt
 from minicl.files import replacing
 
@@ -22,7 +24,7 @@ CONNECT_SECONDS = 10
 def on_dask(
     jobs: Sequence[Work], datasets: Mapping[str, Dataset], checkpoints: Checkpoints, address: str
 ) -> Outcomes:
-    with _connect(address) as client:
+    with _connect(address) as client, _quiet(), closing(client):
         from distributed import as_completed
 
         if not client.nthreads():
@@ -36,7 +38,7 @@ def on_dask(
             saved = path.read_bytes() if path.exists() else None
             begun = saved is not None  # these go first, so that few checkpoints exist at a time
             data = remote[job.config.dataset]
-            future = _submit(client, _one_stage, job, data, saved, priority=begun)
+            future = _submit(client, _one_stage, job, data, path.name, saved, priority=begun)
             running[future] = job
             finished.add(future)
 
@@ -45,17 +47,38 @@ def on_dask(
         for future in finished:
             job = running.pop(future)
             try:
-                outcome = future.result()
+                outcome, files = future.result()
             except Exception as error:  # such as a stage that killed every worker it was given to
-                outcome = InputError(f"Dask could not run it: {error!r}")
-            if isinstance(outcome, bytes):
-                path = checkpoints(job.config)
-                path.parent.mkdir(exist_ok=True)  # another sweep may have tidied it away
-                with replacing(path) as file:
-                    file.write(outcome)
+                require(
+                    client.status == "running" and future.status != "cancelled",
+                    f"the Dask scheduler at {address} has gone. What finished is saved; start "
+                    "it again, and repeat the command",
+                )
+                outcome, files = InputError(f"Dask could not run it: {error!r}"), {}
+            path = checkpoints(job.config)
+            for name, contents in files.items():
+                target = path.parent.parent / name
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with replacing(target) as file:
+                    file.write(contents)
+            if outcome is None:
                 submit_next_stage(job)
             else:
                 yield job.config, outcome
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Keep Dask from logging tracebacks when it loses its scheduler. We say so in one line."""
+    loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado")]
+    levels = [logger.level for logger in loggers]
+    try:
+        for logger in loggers:
+            logger.setLevel(logging.CRITICAL)
+        yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
 
 
 def _connect(address: str) -> Any:
@@ -83,11 +106,16 @@ def _same(dataset: Dataset) -> Dataset:
     return dataset
 
 
-def _one_stage(job: Work, dataset: Dataset, saved: bytes | None) -> Any:
-    """On a worker: from one checkpoint's contents to the next one's, or to the outcome."""
+def _one_stage(job: Work, dataset: Dataset, name: str, saved: bytes | None) -> Any:
+    """On a worker: go on from the checkpoint `saved`. Returns the outcome, and the files to keep.
+
+    The outcome is None if the run has only reached its next checkpoint.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "checkpoint.npz"
+        path = Path(folder, "checkpoints", name)
+        path.parent.mkdir()
         if saved is not None:
             path.write_bytes(saved)
         outcome = attempt(job, dataset, path, one_stage=True)
-        return path.read_bytes() if outcome is None else outcome
+        kept = [*Path(folder).glob("models/*/*.npz"), *[path] * (outcome is None)]
+        return outcome, {file.relative_to(folder).as_posix(): file.read_bytes() for file in kept}

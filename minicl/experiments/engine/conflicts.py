@@ -1,8 +1,11 @@
 """Whether new runs belong with those that a folder holds already."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from minicl.experiments.engine.record import Record
 from minicl.experiments.engine.settings import Settings, differing
 from minicl.output import as_typed
 
@@ -13,11 +16,19 @@ class Entry(NamedTuple):
     config: Settings
     sources: Mapping[str, Any]  # see `sources_of`
 
+    @classmethod
+    def of(cls, run: Record) -> Entry:
+        return cls(run.config, run.environment | vars(run))
+
     def fingerprints(self) -> dict[str, Any]:
         """Return its sources, each under the words that say that it has changed."""
         found = {f"other contents of {self.config.dataset}": self.sources.get("data_digest")}
         for name, digest in self.sources.get("plugins", {}).items():
             found[f"an earlier version of {name}"] = digest
+        own = tuple(f"{name.rpartition(':')[2]}." for name in self.config.plugins)
+        for option, value in self.sources.get("defaults", {}).items():
+            if not option.startswith(own):  # a plug-in's defaults are part of its version
+                found[f"another default for {option}"] = value
         return {words: value for words, value in found.items() if value is not None}
 
 

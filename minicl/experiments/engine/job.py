@@ -12,16 +12,17 @@ from typing import Any, Generic
 import numpy as np
 
 from minicl.backend import select_backend
-from minicl.continual import Hook, load_checkpoint
+from minicl.continual import Hook, Task, load_checkpoint
 from minicl.continual.checkpoints import pack_state
 from minicl.data import Dataset
 from minicl.errors import InputError, require
+from minicl.experiments.engine.models import ModelSaver
 from minicl.experiments.engine.record import R, environment
 from minicl.experiments.engine.settings import S, Settings
 from minicl.machine import available_memory
 from minicl.nn import Model, Optimizer, load_notes, save_model
 from minicl.nn.saving import check_saved
-from minicl.plugins import plugin_digest
+from minicl.plugins import Snapshot, plugin_digests, snapshot, using
 
 GB = 1e9
 
@@ -36,6 +37,7 @@ class Job(Generic[S, R]):
     reference: bool = False
     progress: bool = True
     earlier: R | None = None  # this run, finished, but without some output that is now wanted
+    plugins: Snapshot | None = None  # by default, the files as they are when it starts
 
     def run(self, dataset: Dataset, checkpoint: Path, one_stage: bool = False) -> R | None:
         """Do the run, going on from the file `checkpoint` if that exists. Returns its record.
@@ -44,9 +46,10 @@ class Job(Generic[S, R]):
         """
         xp = select_backend(self.backend, self.fallback)
         check_memory([self.config], dataset, xp)  # a worker's machine may differ from the planner's
-        notes = {"config": self.config.as_dict(), "backend": xp.__name__}
-        notes |= sources_of(self.config, dataset)
-        return self.train(dataset, xp, Checkpoint(checkpoint, notes, one_stage))
+        with using(self.plugins or snapshot(self.config.plugins)):
+            notes = {"config": self.config.as_dict(), "backend": xp.__name__}
+            notes |= sources_of(self.config, dataset)
+            return self.train(dataset, xp, Checkpoint(checkpoint, notes, one_stage))
 
     def train(self, dataset: Dataset, xp: ModuleType, checkpoint: Checkpoint) -> R | None:
         """Train on the back end `xp`, and return the record."""
@@ -54,10 +57,13 @@ class Job(Generic[S, R]):
 
     def environment(self, xp: ModuleType, checkpoint: Checkpoint) -> dict[str, Any]:
         """Return what the record says about the machine and the code."""
-        return environment(xp) | {
-            "reference": self.reference,
-            "plugins": checkpoint.notes["plugins"],
-        }
+        sources = {name: checkpoint.notes[name] for name in ("plugins", "defaults")}
+        found = environment(xp) | {"reference": self.reference, **sources}
+        return found | {"filled": self.config.filled()}
+
+    def model_saver(self, tasks: Sequence[Task], checkpoint: Checkpoint) -> ModelSaver:
+        """Return what saves this run's models, if any are wanted."""
+        return ModelSaver(self.config, tasks, checkpoint.path, checkpoint.notes["plugins"])
 
     @staticmethod
     def check(configs: Sequence[Any], dataset: Dataset) -> None:
@@ -71,10 +77,11 @@ class Job(Generic[S, R]):
         raise NotImplementedError
 
 
-def sources_of(config: Settings, dataset: Dataset) -> dict[str, Any]:
-    """Return fingerprints of what a result depends on, beside its settings."""
-    plugins = {name: plugin_digest(name) for name in config.plugins}
-    return {"data_digest": dataset.digest, "plugins": plugins}
+def sources_of(config: Settings, dataset: Dataset | None) -> dict[str, Any]:
+    """Return what a result depends on beside its settings: the data, plug-ins and defaults."""
+    plugins = {k: v for name in config.plugins for k, v in plugin_digests(name).items()}
+    digest = None if dataset is None else dataset.digest
+    return {"data_digest": digest, "plugins": plugins, "defaults": config.defaults()}
 
 
 @dataclass(frozen=True)
@@ -101,14 +108,18 @@ class Checkpoint:
     def load(self, model: Model, optimizer: Optimizer, hooks: Sequence[Hook]) -> Any:
         """Restore the run, and return its notes. Returns None if it has to start from nothing."""
         try:
-            # A record names only one back end.
-            if not self.path.exists() or load_notes(self.path)["backend"] != self.notes["backend"]:
+            if not self.path.exists() or not self._fits(load_notes(self.path)):
                 return None
             check_saved(self.path)
         except InputError:
             warnings.warn(f"{self.path} is damaged, so its run starts again", stacklevel=1)
             return None
         return load_checkpoint(self.path, model, optimizer, hooks)
+
+    def _fits(self, saved: dict[str, Any]) -> bool:
+        """A record names only one back end, and a model can be saved only after its own task."""
+        each = [notes["config"].get("save_model") == "each-task" for notes in (self.notes, saved)]
+        return saved["backend"] == self.notes["backend"] and each != [True, False]
 
 
 def check_memory(
@@ -126,5 +137,6 @@ def check_memory(
             size <= available,
             f"the run with {largest and largest[0]}{together} needs about {size / GB:,.1f} GB of "
             f"{'' if module is np else 'GPU '}memory, but {available / GB:,.1f} GB is available; "
-            "lower the width, depth, batch size, training size or number of jobs",
+            "lower the width, depth, batch size, training size or number of jobs, or set "
+            "MINICL_MEMORY_GB if there is more",
         )

@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 import minicl
+from minicl.continual.measurements import Measurements
+from minicl.experiments.engine.settings import S
 from minicl.machine import blas_name, blas_threads, device_name
 
 R = TypeVar("R", bound="Record")
@@ -34,9 +36,18 @@ class Record:
         """Its main results on one line."""
         return "   ".join(f"{name} {100 * value:.1f}%" for name, value in self.metrics.items())
 
+    @property
+    def measurements(self) -> Measurements:
+        """What its hooks logged, by name."""
+        return {}
+
+    def settings_used(self) -> dict[str, Any]:
+        """Return its settings, with the real values of those that were left to a default."""
+        return self.config.as_dict() | self.environment.get("filled", {})
+
     def csv_row(self) -> dict[str, Any]:
         """Return its row of the folder's CSV file."""
-        return self.config.as_dict() | self.metrics
+        return self.settings_used() | self.metrics
 
     def to_json(self) -> dict[str, Any]:
         """Return all of it, in types that JSON can hold."""
@@ -48,12 +59,18 @@ class Record:
         raise NotImplementedError
 
 
+def settings_in(stored: dict[str, Any], kind: type[S]) -> S:
+    """Read the settings of a record or a checkpoint as they were given: see `settings_used`."""
+    return kind(**stored["config"] | dict.fromkeys(stored.get("filled", ())))
+
+
 def pool_seeds(runs: Iterable[R]) -> dict[Any, list[R]]:
     """Group the runs that differ only in their seed, under their settings with seed 0."""
     groups: dict[Any, list[R]] = {}
     for run in runs:
-        groups.setdefault(run.config.replace(seed=0), []).append(run)
-    return groups
+        key = *run.config.protocol().values(), *(getattr(run.config, n) for n in run.config.FREE)
+        groups.setdefault(key, []).append(run)
+    return {seeds[0].config.replace(seed=0): seeds for seeds in groups.values()}
 
 
 def percents(runs: Iterable[Record], metric: str) -> list[float]:

@@ -1,62 +1,55 @@
-"""The settings of a run. Each is declared once, with its default, its help and its limits.
-
-The command line's options, the checks and the saved records all follow from that declaration.
-"""
+"""The settings of a run: what all kinds of experiment share, and how runs are told apart."""
 
 from __future__ import annotations
 
 import dataclasses
 import hashlib
 import json
+import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from dataclasses import dataclass, fields
+from functools import partial
+from typing import Any, ClassVar, TypeVar
 
 from minicl.data import Dataset
 from minicl.errors import require, require_choice, require_count
+from minicl.experiments.engine.declaring import DATA, OUTPUT, PLUGINS, TRAINING, declare
+from minicl.experiments.engine.pieces import WithPieces
+from minicl.options import parse_options
 from minicl.output import as_typed
 from minicl.plugins import is_plugin
 
 S = TypeVar("S", bound="Settings")
 
-DATA, NETWORK, TRAINING = "data", "network", "training"  # groups of options in a command's help
+SAVING = ("no", "last", "each-task")
 MOST_RUNS = 20_000
-MOST = {"units": 2**24, "epochs": 10**6}
-
-
-class Declaration(NamedTuple):
-    group: str
-    help: str
-    choices: Collection[str] = ()
-    plugin: str = ""  # if a plug-in may take the place of a choice: "CLASS" or "FUNCTION"
-    most: int | None = None  # if it is a count, which must be from 1 to this
-    flags: tuple[str, ...] = ()  # by default its name, as in --batch-size
-    listed: tuple[Any, ...] = ()  # the values that a command runs by default, if several
-
-
-def declare(default: Any, group: str, help: str, compare: bool = True, **more: Any) -> Any:
-    """Declare a field of a `Settings` class. `more` are the other fields of `Declaration`.
-
-    With `compare=False`, it only asks for more output, and changes no other result.
-    """
-    declared = Declaration(group, help, **more)
-    return field(default=default, compare=compare, metadata={"declared": declared})
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(WithPieces):
     """Everything that decides the result of one run. Each kind of experiment adds its own."""
 
+    __slots__ = ("_given",)  # what stood in the place of each derived value. It is no setting.
+
     FREE: ClassVar[tuple[str, ...]] = ()  # with the seed, what may always differ within a folder
+    BASELINE: ClassVar[tuple[str, ...]] = ()  # what a report compares with, unless it is told
     STEM: ClassVar[str]  # how its files' names begin, such as "width{width}"
 
     dataset: str = "mnist"
     train_size: int | None = declare(None, DATA, "training examples per task (default: all)")
+    test_size: int | None = declare(None, DATA, "test examples per task (default: all)")
     validation: float = declare(0.0, DATA, "test on this share of the training set instead")
     seed: int = declare(0, TRAINING, "of all that is random", flags=("--seeds", "--seed"))
+    hooks: tuple[str, ...] = declare(
+        (), PLUGINS, "your own", plugin="CLASS", flags=("--hook", "--hooks")
+    )
+    options: tuple[str, ...] = ()  # of strategies and plug-ins, such as "si.damping=0.001"
+    save_model: str = declare(
+        "no", OUTPUT, "keep the model", compare=False, choices=SAVING, alone="last"
+    )
 
     def __post_init__(self) -> None:
-        vars(self)["_given"] = {}  # what stood in the place of each derived value
+        self._set("_given", {})
         for each in fields(self):
             value, declared = getattr(self, each.name), each.metadata.get("declared")
             if isinstance(each.default, tuple):
@@ -68,6 +61,10 @@ class Settings:
                 self._set(each.name, str(value).lower())
                 require_choice(each.name, getattr(self, each.name), [*declared.choices, *own])
         require_count("seed", self.seed, least=0)
+        self._set("options", tuple(sorted(self.options)))
+        for name in self.hooks:
+            require(is_plugin(name), f"a hook is named FILE.py:CLASS, unlike {name}")
+        require(len(set(self.hooks)) == len(self.hooks), "give each hook once")
 
     def _set(self, name: str, value: object) -> None:
         """A frozen dataclass refuses `self.name = value`, even while it is being made."""
@@ -75,7 +72,7 @@ class Settings:
 
     def _derive(self, name: str, value: object) -> None:
         """Set a value that follows from other settings. `replace` will work it out again."""
-        vars(self)["_given"][name] = getattr(self, name)
+        self._set("_given", self._as_given() | {name: getattr(self, name)})
         self._set(name, value)
 
     def replace(self: S, **changes: Any) -> S:
@@ -84,7 +81,13 @@ class Settings:
         `Config().replace(optimizer="adam")` has Adam's usual rate. `dataclasses.replace` would
         keep SGD's.
         """
-        return dataclasses.replace(self, **vars(self)["_given"] | changes)
+        return dataclasses.replace(self, **self._as_given() | changes)
+
+    def _as_given(self) -> dict[str, Any]:
+        return self.__getattribute__("_given")
+
+    def __reduce__(self) -> tuple[Any, ...]:  # a copy, and a worker's, is made as this one was
+        return partial(type(self), **self.as_dict() | self._as_given()), ()
 
     def as_dict(self) -> dict[str, Any]:
         """Return every setting by its name."""
@@ -98,12 +101,20 @@ class Settings:
     @classmethod
     def differing(cls, configs: Sequence[Any]) -> list[str]:
         """Return the names of the settings that vary among `configs`, other than the seed."""
-        names = [*configs[0].protocol(), *cls.FREE]
+        late = ["hooks", "options", *cls.FREE]
+        names = [*(name for name in configs[0].protocol() if name not in late), *late]
         return [name for name in names if len({getattr(config, name) for config in configs}) > 1]
 
     def place(self) -> tuple[Any, ...]:
         """Return a key for sorting runs, so that their order does not depend on who was first."""
-        values = [*self.protocol().values(), *(getattr(self, name) for name in self.FREE)]
+        protocol = self.protocol()
+        hooks, _ = protocol.pop("hooks"), protocol.pop("options")
+        # Each option is compared as a number if it is one, so that 5 comes before 10.
+        options = [
+            (k, (0, v) if isinstance(v, int | float) else (1, str(v)))
+            for k, v in parse_options(self.options).items()
+        ]
+        values = [*protocol.values(), hooks, options, *(getattr(self, name) for name in self.FREE)]
         return *((value is not None, value) for value in values), self.seed
 
     @property
@@ -116,20 +127,59 @@ class Settings:
 
     def describe(self, names: Iterable[str]) -> str:
         """Return text such as "depth 2, alpha 0.1". A setting that is not set is left out."""
-        values = {name: as_typed(getattr(self, name)) for name in names}
+        known = parse_options(self.options) | self.as_dict()
+        values = {name: as_typed(known.get(name)) for name in names}
         return ", ".join(f"{name} {v}" for name, v in values.items() if v not in ("", None))
 
     def __str__(self) -> str:
         return self.describe([*self.FREE, "seed"])
 
-    @property
-    def plugins(self) -> list[str]:
-        """The classes and functions of your own that it names. They are loaded only to train."""
-        return []
+    def with_options(self) -> dict[str, Any]:
+        """Return every setting and every option that was given, each by its own name."""
+        options, settings = parse_options(self.options), self.as_dict()
+        del settings["options"]
+        return settings | {
+            key: value for key, value in options.items() if settings.get(key) is None
+        }
 
-    def wants_more_than(self, done: Any) -> bool:
+    def without(self, names: Collection[str]) -> str:
+        """Return a key that is equal for configurations that differ only in `names`."""
+        return repr([pair for pair in self.with_options().items() if pair[0] not in names])
+
+    @classmethod
+    def is_tunable(cls, name: str) -> bool:
+        """Tell whether `name` is an option, or a number that is not the data's or in `FREE`."""
+        each = next((each for each in fields(cls) if each.name == name), None)
+        if each is None or name == "options":
+            return True
+        number = str(each.type).startswith(("int", "float")) and name not in (*cls.FREE, "seed")
+        return number and each.metadata["declared"].group not in (DATA, OUTPUT)
+
+    # Output that changes no result
+
+    def wants_more_than(self, done: Settings) -> bool:
         """Tell whether it asks for output that a finished run with the equal `done` lacks."""
-        return False
+        return any(self._amount(each) > done._amount(each) for each in fields(self))
+
+    def with_output_of(self: S, done: S) -> S:
+        """Return a copy that also asks for all the output that `done` has."""
+        more = [each.name for each in fields(self) if done._amount(each) > self._amount(each)]
+        return self.replace(**{name: getattr(done, name) for name in more}) if more else self
+
+    def without_output(self: S) -> S:
+        """Return a copy that asks for no further output."""
+        return self.replace(
+            **{each.name: each.default for each in fields(self) if not each.compare}
+        )
+
+    def _amount(self, each: dataclasses.Field[Any]) -> int:
+        if each.compare:
+            return 0
+        return list(each.metadata["declared"].choices or (False, True)).index(
+            getattr(self, each.name)
+        )
+
+    # Sizes
 
     def parameter_count(self, dataset: Dataset) -> int:
         """Estimate how many parameters its network has on `dataset`."""
@@ -148,3 +198,8 @@ def differing(configs: Iterable[Settings]) -> list[str]:
 
 def limit_runs(count: int) -> None:
     require(count <= MOST_RUNS, f"that is {count:,} runs; the limit for one sweep is {MOST_RUNS:,}")
+
+
+def without_files(text: str) -> str:
+    """Shorten each FILE.py:CLASS in `text` to its class."""
+    return re.sub(r"[^ +]*\.py:", "", text)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import errno
 import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -15,8 +17,9 @@ from minicl.edits import is_foreign
 from minicl.errors import DivergenceError, InputError, require, require_choice, require_count
 from minicl.experiments.engine import cluster, workers
 from minicl.experiments.engine.job import Job, check_memory
-from minicl.experiments.engine.settings import Settings, differing
+from minicl.experiments.engine.settings import Settings, differing, without_files
 from minicl.fast.guard import all_edits
+from minicl.plugins import snapshot, using
 
 if TYPE_CHECKING:
     from minicl.experiments.engine.folder import Folder
@@ -61,11 +64,13 @@ class Sweep:
         self.datasets = {dataset.name: dataset for dataset in datasets}
         self.resources = resources or Resources()
         self.backend = self.resources.backend
-        for name in dict.fromkeys(config.dataset for config in configs):
-            require_choice("a configuration's dataset", name, self.datasets)
-            folder.job.check([c for c in configs if c.dataset == name], self.datasets[name])
-
-        self.pending = folder.unfinished(self.configs, datasets, varying)
+        self.reproduction: tuple[str, list[str]] | None = None  # a preset's name and members
+        self.plugins = snapshot(name for config in configs for name in config.plugins)
+        with using(self.plugins):
+            for name in dict.fromkeys(config.dataset for config in configs):
+                require_choice("a configuration's dataset", name, self.datasets)
+                folder.job.check([c for c in configs if c.dataset == name], self.datasets[name])
+            self.pending = folder.unfinished(self.configs, datasets, varying)
         if not self.resources.scheduler:  # there, each worker looks for a GPU of its own
             xp = select_backend(self.backend, self.resources.fallback)
             self.backend = xp.__name__
@@ -76,20 +81,21 @@ class Sweep:
 
     def run(self) -> dict[Any, Exception]:
         """Save each run as it finishes. Returns the runs that failed, with their errors."""
-        self.folder.prepare(reused=len(self.configs) - len(self.pending))
-        failures = {}
-        for count, (config, outcome) in enumerate(self._outcomes(), 1):
-            if isinstance(outcome, Exception):
-                failures[config] = outcome
-                self._say(count, config, f"failed: {outcome}")
-                if isinstance(outcome, DivergenceError):  # it would only diverge again
-                    self.folder.discard_checkpoint(config)
-                elif not isinstance(outcome, InputError | OSError | MemoryError):
-                    traceback.print_exception(outcome)  # a fault in the code, not in the input
-            else:
-                self.folder.save(outcome)
-                self._say(count, config, outcome.summary)
-        self.folder.tidy()
+        datasets, failures = list(self.datasets.values()), {}
+        with using(self.plugins), self.folder.claim(self.configs, datasets, self.varying) as todo:
+            self.pending = todo  # another command may have done some by now
+            self.folder.prepare(reused=len(self.configs) - len(todo))
+            if self.reproduction:
+                self.folder.add_reproduction(*self.reproduction)
+            with closing(self._outcomes()) as outcomes:
+                for count, (config, outcome) in enumerate(outcomes, 1):
+                    if isinstance(outcome, Exception):
+                        failures[config] = outcome
+                        self._failed(count, config, outcome)
+                    else:
+                        self.folder.keep(outcome)
+                        self.folder.discard_checkpoint(config)
+                        self._say(count, config, outcome.summary)
         return failures
 
     def estimate_seconds(self, xp: ModuleType) -> float:
@@ -101,7 +107,7 @@ class Sweep:
         given, earlier = self.resources, {run.config: run for run in self.folder.runs()}
         alone, checkpoints = given.alone(len(self.pending)), self.folder.checkpoint
         how = self.backend, given.fallback, given.reference, alone
-        jobs = [self.folder.job(config, *how, earlier.get(config)) for config in self.pending]
+        jobs = [self.folder.job(c, *how, earlier.get(c), self.plugins) for c in self.pending]
         if alone:
             return workers.in_this_process(self._announced(jobs), self.datasets, checkpoints)
         patches = [name for name, code in all_edits().items() if is_foreign(code)]
@@ -116,15 +122,23 @@ class Sweep:
             return cluster.on_dask(jobs, self.datasets, checkpoints, given.scheduler)
         return workers.in_processes(jobs, self.datasets, checkpoints, min(given.jobs, len(jobs)))
 
+    def _failed(self, count: int, config: Settings, error: Exception) -> None:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise error  # the disk is full, so every later run would fail too
+        self._say(count, config, f"failed: {error}")
+        if isinstance(error, DivergenceError):  # it would only diverge again
+            self.folder.discard_checkpoint(config)
+        elif not isinstance(error, InputError | OSError | MemoryError):
+            traceback.print_exception(error)  # a fault in the code, not in the input
+
     def _announced(self, jobs: Sequence[Job[Any, Any]]) -> Iterator[Job[Any, Any]]:
         for count, job in enumerate(jobs, 1):
             self._say(count, job.config, "adding what it lacks" if job.earlier else "training")
             yield job
 
     def _say(self, count: int, config: Settings, news: str) -> None:
-        print(
-            f"[{count}/{len(self.pending)}] {config.describe(self._names)}: {news}", file=sys.stderr
-        )
+        who = without_files(config.describe(self._names))
+        print(f"[{count}/{len(self.pending)}] {who}: {news}", file=sys.stderr)
 
 
 def raise_failures(failures: Mapping[Any, Exception]) -> None:

@@ -3,21 +3,25 @@
 Each way yields every job with its outcome, a run or an error, as soon as it has one.
 """
 
+import os
 import threading
+import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
 from tqdm import tqdm
 
 from minicl.data import Dataset
 from minicl.errors import InputError
 from minicl.experiments.engine.job import Job
-from minicl.machine import blas_threads
+from minicl.machine import usable_threads
 
 Work = Job[Any, Any]
-Outcomes = Iterator[tuple[Any, Any]]  # a configuration, and its run or its error
+Outcomes = Generator[tuple[Any, Any], None, None]  # a configuration, and its run or its error
 Checkpoints = Callable[[Any], Path]  # by configuration
 
 
@@ -35,9 +39,18 @@ def _whole_run(job: Work, dataset: Dataset, checkpoint: Path) -> tuple[Any, Any]
     return job.config, attempt(job, dataset, checkpoint)
 
 
-def _in_worker(job: Work, dataset: Dataset, checkpoint: Path) -> tuple[Any, Any]:
+def _start(command: int) -> None:
+    """Prepare a worker, and have it end when the process `command` does, even by SIGKILL."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(command)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which leaks if Ctrl-C ends a worker
-    return _whole_run(job, dataset, checkpoint)
 
 
 def in_this_process(
@@ -55,11 +68,13 @@ def in_processes(
 
     from joblib import Parallel, delayed, parallel_config
 
-    threads = max(1, (blas_threads() or 1) // count)
+    threads = max(1, usable_threads() // count)
     try:  # a worker may be left from an earlier sweep, and so be in another folder than we are
-        with parallel_config("loky", inner_max_num_threads=threads):
+        with parallel_config(
+            "loky", inner_max_num_threads=threads, initializer=_start, initargs=(os.getpid(),)
+        ):
             yield from Parallel(count, return_as="generator_unordered", batch_size=1)(
-                delayed(_in_worker)(
+                delayed(_whole_run)(
                     job, datasets[job.config.dataset], checkpoints(job.config).absolute()
                 )
                 for job in jobs

@@ -63,12 +63,12 @@ def against_memory(report: Report, runs: Sequence[Run]) -> None:
         axes.xaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "25" else "")
         axes.grid(alpha=0.3, which="both")
     figure.legend(*memory.get_legend_handles_labels(), loc="outside right upper", title="(setting)")
-    report.table(rows)
-    report.text(
+    notes = (
         "Percent, mean ± SD over seeds. Memory is the parameters and all that a strategy stores.\n"
         "Row masks must be told each example's task, which makes their problem an easier one."
     )
-    report.figure(figure)
+    report.table(rows, notes=notes)
+    report.figure(figure, runs)
 
 
 def _seconds(group: Sequence[Run]) -> float:

@@ -85,11 +85,9 @@ def against_hsu(report: Report, runs: Sequence[Run]) -> None:
         axes.set_xticks(range(len(PUBLISHED)), PUBLISHED)
         axes.grid(alpha=0.3)
     panels[0].legend()
-    report.table(rows)
-    report.text(
-        "Percent, mean ± SD. To agree is to be within 2 points, or within two of their SDs."
-    )
-    report.figure(figure)
+    agreeing = "To agree is to be within 2 points, or within two of their SDs."
+    report.table(rows, notes=f"Percent, mean ± SD. {agreeing}")
+    report.figure(figure, runs)
 
 
 def tuning(report: Report, runs: Sequence[Run]) -> None:
@@ -110,7 +108,7 @@ def tuning(report: Report, runs: Sequence[Run]) -> None:
         found = {"strength: validation AA": tried, "best": f"{max(means, key=means.__getitem__):g}"}
         rows.append({"setting": setting, "strategy": strategy, **found})
     report.table(rows)
-    report.figure(figure)
+    report.figure(figure, runs)
 
 
 add_study(

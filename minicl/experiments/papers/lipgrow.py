@@ -141,13 +141,13 @@ def risk(report: Report, runs: Sequence[GrowthRun]) -> None:
         finish(
             axes, "Lipschitz constant at growth, over that after epoch 1", f"{name} risk (points)"
         )
-    report.figure(figure)
+    report.figure(figure, runs, spread=None, data="Training data")
     report.text("\n".join(lines) or "Too few runs for a correlation.")
 
 
 def rivals(report: Report, runs: Sequence[GrowthRun]) -> None:
     """Each later configuration against the first, seed by seed."""
-    report.figure(plot_training(runs))
+    report.figure(plot_training(runs), runs, spread="Bands")
     groups = pool_seeds(runs)
     first, *others = groups
     names = [name for name in differing(list(groups)) if name != "schedule"]
@@ -181,7 +181,7 @@ def tolerance(report: Report, runs: Sequence[GrowthRun]) -> None:
         finish(axes, "Tolerance", label)
         means = [fmean(values) for values in samples]
         lines.append(f"- {label} ranges from {min(means):.2f} to {max(means):.2f}.")
-    report.figure(figure)
+    report.figure(figure, runs)
     report.text("\n".join(lines))
 
 
@@ -220,7 +220,7 @@ def pareto(report: Report, runs: Sequence[GrowthRun]) -> None:
         best = max([accuracy, *(a for c, a in front if c <= cost)])
         lines.append(f"- {name} is {best - accuracy:.2f} points below the best that costs no more.")
     finish(axes, "PPE (thousands)", "Accuracy (%)")
-    report.figure(figure)
+    report.figure(figure, runs, spread="")
     report.text("\n".join(lines))
 
 

@@ -108,8 +108,12 @@ def analyse(curves: Curves, found: Sequence[Finding], report: Report, runs: Sequ
         add_summary(report, [run for run in runs if run.config.dataset == dataset], True, metrics)
     report.text("### Plots and verdicts")
     for number, plot in enumerate([plot for _, plot in found if plot], 1):
-        report.figure(plot(runs), f"{report.section}-{number}")
-    report.table([verdict._asdict() for claim, _ in found for verdict in claim(runs)], left=True)
+        report.figure(plot(runs), runs, f"{report.section}-{number}")
+    report.table(
+        [verdict._asdict() for claim, _ in found for verdict in claim(runs)],
+        f"{report.section}-verdicts",
+        left=True,
+    )
     rows, wanted = plan(curves, Scale()), dict.fromkeys([*datasets, *report.members])
     planned = [row.replace(dataset=dataset) for dataset in wanted for row in rows]
     report.text(READING_VERDICTS, _not_run(planned, runs))

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from minicl.continual import forgetting
+from minicl.experiments.engine.declaring import MOST
 from minicl.experiments.engine.intervals import BentLine, Estimate, mean_of
 from minicl.experiments.engine.record import percents, pool_seeds
-from minicl.experiments.engine.settings import MOST, differing
+from minicl.experiments.engine.settings import differing
 from minicl.experiments.runs.config import Config
 from minicl.experiments.runs.record import Run
 from minicl.theory import PowerLaw, fit_power_law

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from minicl.errors import require
+from minicl.errors import require, require_count
 from minicl.growth.grower import check_depths
 from minicl.nn import RowMasks
 from minicl.nn.resnets import check_blocks
@@ -25,7 +26,7 @@ def check_combinations(config: Config) -> None:
     RowMasks(config.alpha).nominal_rows(config.width)
     check_depths(config.blocks)
     if config.optimizer != "sgd":
-        refuse(["momentum"], "is for SGD; Adam has its own")
+        refuse(["momentum"], "is for SGD; Adam has its own, and a plug-in takes it by --option")
     if config.setting == "class":
         reason = "needs to be told each example's task, which the class setting forbids"
         refuse(["heads", "input_layers", "alpha"], f"{reason}; use the task setting")
@@ -35,12 +36,27 @@ def check_combinations(config: Config) -> None:
         reason = "which shows new examples to the old tasks' networks, needs a shared input layer"
         refuse(["input_layers"], f"will not do: LwF, {reason}")
 
-    if config.network == "mlp":
+    require(0 <= config.dropout < 1, f"dropout must be from 0 to below 1, not {config.dropout}")
+    if config.scenario != "rotated":
+        refuse(["angles"], "is for the rotated scenario")
+    if config.scenario != "split":
+        refuse(["class_order"], "is for the split scenario")
+    if config.angles:
+        require(all(map(math.isfinite, config.angles)), "the angles must be finite numbers")
+        require_count("the number of angles", len(config.angles), most=1000)
+        if config.tasks != len(config.angles):
+            refuse(["tasks"], f"does not fit {len(config.angles)} angles; leave it out")
+
+    if config.network not in ("dense", "conv"):
         refuse(["blocks", "grow"], "needs a residual network: choose dense or conv")
+        if config.network != "mlp":
+            refuse(["alpha", "activation", "bias", "movement"], "is for mlp only")
     else:
         refuse(["alpha"], "is for mlp: a skip connection would carry on the masked units")
         refuse(["depth"], "is for mlp: a residual network's depth is given in blocks")
-        refuse(["activation", "bias", "movement"], "is for mlp only")
+        refuse(["activation", "bias", "movement", "dropout"], "is for mlp only")
+    if config.input_layers == "per-task":
+        refuse(["movement"], "is measured on a shared input layer")
     if config.network == "conv":
         refuse(["input_layers"], "is for mlp and dense networks")
         check_blocks(config.blocks[0], len(config.widths))

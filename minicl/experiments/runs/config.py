@@ -2,30 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from minicl.continual import Hook, LearningCurves, Task, permuted, rotated, split, with_new_classes
+from minicl.continual import TEST_ON, Hook, LearningCurves, Task
 from minicl.continual.scenarios import SETTINGS
 from minicl.data import Dataset
-from minicl.errors import require, require_count
+from minicl.experiments.engine.declaring import DATA, MOST, NETWORK, OUTPUT, TRAINING, declare
 from minicl.experiments.engine.grid import combinations
-from minicl.experiments.engine.settings import DATA, MOST, NETWORK, TRAINING, Settings, declare
-from minicl.experiments.runs import memory
+from minicl.experiments.engine.settings import Settings
+from minicl.experiments.runs import memory, own
 from minicl.experiments.runs.checks import check_combinations
-from minicl.growth import BetweenTasks, Grower, LipschitzTrigger, Trigger
-from minicl.nn import SGD, Adam, Model, Optimizer, mlp, residual_mlp, resnet
+from minicl.experiments.runs.choices import (
+    DIVIDING,
+    NETWORKS,
+    OPTIMIZERS,
+    SCENARIOS,
+    sized,
+    usual_angles,
+)
+from minicl.growth import BetweenTasks, Grower, LipschitzTrigger, RateDecay, Trigger
+from minicl.nn import Model, Optimizer
 from minicl.nn.activations import ACTIVATIONS
-from minicl.nn.resnets import depth_for_blocks
+from minicl.options import Piece, arguments_of
 from minicl.plugins import is_plugin, layer_maker
-from minicl.strategies.catalog import make_strategies, parse_options, strategy_names
+from minicl.strategies import Naive
+from minicl.strategies.catalog import check_combination, strategy_names, strategy_piece
 
-DEFAULT_RATES = {"sgd": 0.01, "adam": 0.001}
-DEGREES_PER_TASK = 22.5
 STRATEGY_SETTINGS = ("strategy", "strength", "buffer_size", "options")
 SHARING = ("shared", "per-task")
-RESIDUAL, STRATEGY, OUTPUT = "residual networks", "strategies", "output"
+RESIDUAL, STRATEGY = "residual networks", "strategies"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,17 +40,21 @@ class Config(Settings):
     """The settings of a run on a sequence of tasks. They are the options of `minicl run`."""
 
     FREE = ("depth", "alpha", "width")
+    OPTIONS = ("strength", "buffer_size")
+    BASELINE = ("strategy=naive", "hooks=none")
     STEM = "width{width}"
 
     scenario: str = declare(
-        "rotated", DATA, "how tasks are made", choices=("rotated", "permuted", "split")
+        "rotated", DATA, "how tasks are made", choices=SCENARIOS, plugin="FUNCTION"
     )
     setting: str = declare("domain", DATA, "what the network must tell apart", choices=SETTINGS)
-    tasks: int = declare(5, DATA, "how many; rotations go up in steps of 22.5 degrees", most=1000)
+    tasks: int = declare(5, DATA, "how many", most=1000)
+    angles: tuple[float, ...] = declare((), DATA, "of the rotated tasks (default: 0 22.5 45 ...)")
+    class_order: tuple[str, ...] = declare((), DATA, "of the split tasks; or random, by the seed")
     pad: int = declare(0, DATA, "pixels of zeros around each image")
     standardise: bool = declare(False, DATA, "give the inputs mean 0 and SD 1")
 
-    network: str = declare("mlp", NETWORK, "plain or residual", choices=("mlp", "dense", "conv"))
+    network: str = declare("mlp", NETWORK, "plain or residual", choices=NETWORKS, plugin="FUNCTION")
     width: int = declare(
         32,
         NETWORK,
@@ -59,6 +70,7 @@ class Config(Settings):
     input_layers: str = declare("shared", NETWORK, "input layers", choices=SHARING)
     activation: str = declare("relu", NETWORK, "in an mlp", choices=ACTIVATIONS, plugin="CLASS")
     bias: bool = declare(True, NETWORK, "leave out all biases", flags=("--no-bias",))
+    dropout: float = declare(0.0, NETWORK, "the probability of dropping a hidden unit")
 
     blocks: tuple[int, ...] = declare((2,), RESIDUAL, "in a stage; give several, and it grows")
     grow: str = declare("between-tasks", RESIDUAL, "when", choices=("between-tasks", "trigger"))
@@ -66,8 +78,9 @@ class Config(Settings):
     window: int | None = declare(None, RESIDUAL, "its epochs to smooth over (default: 10 in 164)")
     reserve: int | None = declare(None, RESIDUAL, "epochs at the last depth (default: 30 in 164)")
 
-    optimizer: str = declare("sgd", TRAINING, "the update rule", choices=DEFAULT_RATES)
+    optimizer: str = declare("sgd", TRAINING, "the update rule", choices=OPTIMIZERS, plugin="CLASS")
     lr: float | None = declare(None, TRAINING, "learning rate (default: 0.01; 0.001 for Adam)")
+    lr_decay: float = declare(1.0, TRAINING, "multiplies the rate at each new task")
     momentum: float = declare(0.0, TRAINING, "for SGD")
     weight_decay: float = declare(0.0, TRAINING, "L2 penalty")
     epochs: int = declare(5, TRAINING, "per task", most=MOST["epochs"])
@@ -79,30 +92,33 @@ class Config(Settings):
     )
     strength: float | None = declare(None, STRATEGY, "of the penalty or distillation")
     buffer_size: int | None = declare(None, STRATEGY, "old examples to keep")
-    options: tuple[str, ...] = ()  # any others, such as "si.damping=0.001"
 
+    test_on: str = declare("all", OUTPUT, "the tasks to test after each one", choices=TEST_ON)
     eval_every: int | None = declare(None, OUTPUT, "also test every N steps, for learning curves")
     movement: bool = False  # also record how far each task moves the weights
     joint: bool = declare(False, OUTPUT, "also train on all tasks at once, for JA", compare=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set("options", tuple(sorted(self.options)))
         self._set("strategy", "+".join(strategy_names(self.strategy)))
+        self._set("angles", tuple(map(float, self.angles)))
+        order = tuple(map(str, self.class_order))
+        self._set("class_order", ("random",) if "".join(order).lower() == "random" else order)
         check_combinations(self)
-        if self.lr is None:
-            self._derive("lr", DEFAULT_RATES[self.optimizer])
+        if self.angles:
+            self._derive("tasks", len(self.angles))
+            if self.angles == usual_angles(
+                self.tasks
+            ):  # so that it is one run, however it is given
+                self._derive("angles", ())
         if self.setting == "task":
             self._derive("heads", "per-task")
-        # These check their own settings when they are made.
-        self.make_optimizer()
+        if self.optimizer in OPTIMIZERS:
+            if self.lr is None:
+                self._derive("lr", arguments_of(OPTIMIZERS[self.optimizer])["lr"])
+            self.make_optimizer()  # it checks its own settings, as do the hooks below
         self._make_grower()
-
-    @property
-    def plugins(self) -> list[str]:
-        """The classes of your own that it names. They are loaded only to train."""
-        names = [*strategy_names(self.strategy), self.activation]
-        return [name for name in names if is_plugin(name)]
+        RateDecay(self.lr_decay)
 
     @property
     def needs_task(self) -> bool:
@@ -114,60 +130,70 @@ class Config(Settings):
         """Of a residual network's stages."""
         return [self.width * k for k in ((1, 2, 4) if self.network == "conv" else (1,))]
 
+    @property
+    def piece_names(self) -> list[str]:
+        others = [self.scenario, self.optimizer, *self.network_plugins]
+        return [*strategy_names(self.strategy), *self.hooks, *filter(is_plugin, others)]
+
+    @property
+    def network_plugins(self) -> list[str]:
+        return [name for name in (self.network, self.activation) if is_plugin(name)]
+
+    def piece(self, name: str) -> Piece:
+        for role, load in own.ROLES.items():
+            if name == getattr(self, role):
+                return load(name)
+        return super().piece(name) if name in self.hooks else strategy_piece(name)
+
+    def filled(self) -> dict[str, Any]:
+        return super().filled() | ({"lr": self.make_optimizer().lr} if self.lr is None else {})
+
     def make_tasks(self, dataset: Dataset) -> list[Task]:
+        """Make the run's tasks from `dataset`."""
         dataset = dataset.padded(self.pad).validation(self.validation)
         dataset = dataset.standardised() if self.standardise else dataset
-        if self.scenario == "split":
-            tasks = split(dataset, self.tasks, self.setting)
-            if self.train_size is not None:
-                fewest = min(len(task.dataset.x_train) for task in tasks)
-                require_count("the training size of each split task", self.train_size, most=fewest)
-            return [replace(task, dataset=task.dataset.subset(self.train_size)) for task in tasks]
-        dataset = dataset.subset(self.train_size)
-        if self.scenario == "permuted":
-            tasks = permuted(dataset, self.tasks, self.seed)
-        else:
-            tasks = rotated(dataset, [DEGREES_PER_TASK * t for t in range(self.tasks)])
-        return with_new_classes(tasks) if self.setting == "class" else tasks
+        if is_plugin(self.scenario):
+            return sized(self, own.make_tasks(self, dataset))
+        if self.scenario in DIVIDING:
+            return sized(self, SCENARIOS[self.scenario](self, dataset))
+        return SCENARIOS[self.scenario](self, dataset.subset(self.train_size, self.test_size))
 
-    def make_model(self, tasks: Sequence[Task], blocks: int | None = None) -> Model:
-        """Untrained; a residual network has the first of its depths, unless given `blocks`."""
-        blocks = blocks or self.blocks[0]
+    def make_model(
+        self,
+        tasks: Sequence[Task],
+        blocks: int | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> Model:
+        """Make the untrained model. A residual one has the first of its depths, or else `blocks`.
+
+        `options` takes the place of `shares()`, so that no other plug-in has to be loaded.
+        """
+        options = options or (self.shares() if self.network_plugins else {})
         inputs, classes = [task.inputs for task in tasks], [task.classes for task in tasks]
-        first = inputs if self.input_layers == "per-task" else inputs[0]
-        last = classes if self.heads == "per-task" else max(classes)
-        if self.network == "dense":
-            return residual_mlp(first, self.width, blocks, last, self.seed)
-        if self.network == "conv":
-            depth = depth_for_blocks(blocks, len(self.widths))
-            return resnet(tasks[0].dataset.shape, depth, last, self.seed, widths=self.widths)
-        activation = layer_maker(self.activation) if is_plugin(self.activation) else self.activation
-        return mlp(
-            first,
-            self.width,
-            self.depth,
-            last,
-            self.seed,
-            activation=activation,
-            bias=self.bias,
-            alpha=self.alpha,
-            exact_masks=self.exact_masks,
-        )
+        sizes: dict[str, Any] = {"shape": tasks[0].dataset.shape, "activation": self.activation}
+        sizes["inputs"] = inputs if self.input_layers == "per-task" else inputs[0]
+        sizes["classes"] = classes if self.heads == "per-task" else max(classes)
+        if is_plugin(self.network):
+            return own.make_model(self, options[self.network], sizes)
+        if is_plugin(self.activation):
+            sizes["activation"] = layer_maker(self.activation, **options[self.activation])
+        return NETWORKS[self.network](self, blocks=blocks or self.blocks[0], **sizes)
 
     def make_optimizer(self) -> Optimizer:
-        assert self.lr is not None
-        if self.optimizer == "adam":
-            return Adam(self.lr, weight_decay=self.weight_decay)
-        return SGD(self.lr, self.momentum, self.weight_decay)
+        """Make the run's optimiser."""
+        if is_plugin(self.optimizer):
+            return own.make_optimizer(self)
+        momentum = {"momentum": self.momentum} if self.momentum else {}
+        return OPTIMIZERS[self.optimizer](self.lr, weight_decay=self.weight_decay, **momentum)
 
     def make_hooks(self, tasks: Sequence[Task]) -> list[Hook]:
-        options = parse_options(self.options)
-        for name, value in {"strength": self.strength, "buffer_size": self.buffer_size}.items():
-            if value is not None:
-                require(name not in options, f"the option {name} is given twice")
-                options[name] = value
-        curves = [] if self.eval_every is None else [LearningCurves(tasks, self.eval_every)]
-        return [*self._make_grower(), *make_strategies(self.strategy, options), *curves]
+        """Make the run's strategies and other hooks."""
+        shares = self.shares()
+        hooks = self._make_grower() + ([] if self.lr_decay == 1 else [RateDecay(self.lr_decay)])
+        hooks += [self.piece(name)(shares[name]) for name in strategy_names(self.strategy)]
+        hooks += self.make_own_hooks(tasks)
+        check_combination([hook for hook in hooks if type(hook) is not Naive or not self.hooks])
+        return hooks + ([] if self.eval_every is None else [LearningCurves(tasks, self.eval_every)])
 
     def _make_grower(self) -> list[Hook]:
         if len(self.blocks) == 1:
@@ -195,9 +221,6 @@ class Config(Settings):
 
     def peak_bytes(self, dataset: Dataset) -> int:
         return memory.peak_bytes(self, dataset)
-
-    def wants_more_than(self, done: Config) -> bool:
-        return self.joint and not done.joint
 
     @classmethod
     def differing(cls, configs: Sequence[Any]) -> list[str]:

@@ -10,6 +10,7 @@ import numpy as np
 from minicl.continual import reference_epoch
 from minicl.data import Dataset
 from minicl.experiments.engine.timing import trial_seconds
+from minicl.experiments.runs.choices import DIVIDING
 from minicl.experiments.runs.config import Config
 from minicl.fast import fastest_epoch
 from minicl.nn import mlp
@@ -30,14 +31,16 @@ def _training_seconds(
     wide, square = (1024, 512) if xp is np else (32768, 4096)
 
     def trial(width: int, depth: int) -> float:
-        return _step_seconds(xp, config.optimizer, reference, width, depth)
+        return _step_seconds(
+            xp, "adam" if config.optimizer == "adam" else "sgd", reference, width, depth
+        )
 
     first = max(trial(wide, 1) - trial(32, 1), 0) * rows / wide * math.prod(dataset.shape) / 784
     step = trial(32, config.depth) + first
     if config.depth > 1:
         middle = max(trial(square, 2) - trial(square, 1), 0) * (rows / square) ** 2
         step += (config.depth - 1) * middle
-    each = len(dataset.x_train) / (config.tasks if config.scenario == "split" else 1)
+    each = len(dataset.x_train) / (config.tasks if config.scenario in DIVIDING else 1)
     steps = config.tasks * config.epochs * (config.train_size or each) / config.batch_size
     return step * steps * math.sqrt(config.batch_size / 32)  # larger batches are more efficient
 

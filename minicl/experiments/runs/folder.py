@@ -10,33 +10,44 @@ from minicl.experiments.runs import plots
 from minicl.experiments.runs.config import Config
 from minicl.experiments.runs.job import Job
 from minicl.experiments.runs.record import Run
-from minicl.experiments.runs.tables import add_summary
+from minicl.experiments.runs.tables import LONG, add_just_learned, add_summary
 
 
 class ResultFolder(Folder[Config, Run]):
     """The folder that `minicl run` writes. Without a `path`, it is a new one under runs/."""
 
     settings, record, job = Config, Run, Job
-    name, report_name = "results", "report.md"
-    plots = ("forgetting", "accuracy_matrix", "strategies", "learning_curves")
+    name, prefix, report_name = "results", "", "report.md"
+    plots = ("forgetting", "accuracy_matrix", "strategies", "learning_curves", "by_task")
+    _planned: Sequence[Config] = ()
 
     def pending(self, configs: Sequence[Config]) -> list[Config]:
-        """For a script that trains for itself: the configurations that it has yet to `add`."""
-        todo = self.unfinished(configs)
+        """Return those of `configs` that a script, which trains for itself, has yet to `add`."""
+        todo, self._planned = self.unfinished(configs), configs
         self.prepare(reused=len(configs) - len(todo))
         return todo
 
     def add(self, config: Config, result: Result) -> None:
         """Save a result that was just computed in this process."""
-        self.save(Run(config, result, environment(sys.modules[result.backend])))
+        found = environment(sys.modules[result.backend])
+        if not config.plugins:  # which are not loaded just to save a result
+            found |= {"defaults": config.defaults(), "filled": config.filled()}
+        with self._lock:
+            if self._planned:  # refuses the folder if another experiment has come into it since
+                self.unfinished(self._planned)
+            self.save(Run(config, result, found))
 
     def analyse(self, report: Report, runs: Sequence[Run]) -> None:
         add_summary(report, runs)
-        strategies = any(run.config.strategy != "naive" for run in runs)
+        strategies = any(run.config.strategy != "naive" or run.config.hooks for run in runs)
         if strategies:
-            report.figure(plots.strategies(runs), "strategies")
+            report.figure(plots.strategies(runs), runs, "strategies")
         if not strategies or len({run.config.width for run in runs}) > 1:
-            report.figure(plots.forgetting_by_width(runs), "forgetting")
-        report.figure(plots.accuracy_matrices(runs), "accuracy_matrix")
-        if all(run.curves for run in runs):
-            report.figure(plots.curves(runs), "learning_curves")
+            report.figure(plots.forgetting_by_width(runs), runs, "forgetting")
+        report.figure(plots.accuracy_matrices(runs), runs, "accuracy_matrix", spread="")
+        if several := [run for run in runs if len(run.result.tasks) > 1]:
+            report.figure(plots.by_task(several), several, "by_task", "Bands")
+        if long := [run for run in runs if len(run.result.tasks) > LONG]:
+            add_just_learned(report, long)
+        if tested := [run for run in runs if run.curves]:
+            report.figure(plots.curves(tested), tested, "learning_curves", "Bands")

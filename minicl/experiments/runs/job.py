@@ -1,13 +1,13 @@
-"""Carrying out one run, in stages, with a checkpoint between them.
+"""Carrying out one run on a sequence of tasks, with checkpoints between them.
 
-The stages are the tasks and then, if JA is wanted, joint training. Each task has random streams of
-its own. So the weights, the accuracies so far and the state of the hooks and of the optimiser
-are all that the rest of the run needs to come out bit for bit the same.
+Each task has random streams of its own. So the weights, the accuracies so far and the state of the
+hooks and of the optimiser are all that the rest of the run needs to come out bit for bit the same.
 """
 
 import sys
+import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from types import ModuleType
 
 from minicl.continual import Task, Trainer, reference_epoch
@@ -15,13 +15,26 @@ from minicl.continual.evaluation import untrained_result
 from minicl.continual.joint import learn_jointly
 from minicl.continual.setup import running
 from minicl.data import Dataset
+from minicl.errors import require
 from minicl.experiments import engine
 from minicl.experiments.engine import Checkpoint
+from minicl.experiments.engine.declaring import DATA
+from minicl.experiments.engine.measured import LogLoss
+from minicl.experiments.engine.pace import Pace
+from minicl.experiments.runs.choices import DEGREES_PER_TASK
 from minicl.experiments.runs.config import Config
 from minicl.experiments.runs.estimate import estimate_seconds
 from minicl.experiments.runs.record import Run
 from minicl.fast import fastest_epoch
+from minicl.plugins import is_plugin
 from minicl.theory import relative_movement
+
+FEW_TASKS = 20  # up to here, every task has its checkpoint. With more, the record is large.
+OF_THE_TASKS = [
+    each.name
+    for each in fields(Config)
+    if each.metadata and each.metadata["declared"].group == DATA
+]
 
 
 @dataclass(frozen=True)
@@ -33,19 +46,27 @@ class Job(engine.Job[Config, Run]):
     @staticmethod
     def check(configs: Sequence[Config], dataset: Dataset) -> None:
         # A sweep may have thousands of runs, so each check sees only one of those that are alike.
+        made: dict[tuple[object, ...], list[Task]] = {}
         for config in dict.fromkeys(c.replace(width=1, alpha=1.0, seed=0) for c in configs):
-            config.make_hooks([])  # which refuses options that its strategies do not have
-        for config in {config.setting: config for config in configs}.values():
-            tasks = config.make_tasks(dataset)  # these refuse unfit data
-            config.replace(width=1, alpha=1.0).make_model(tasks[:1])
+            key = tuple(getattr(config, name) for name in OF_THE_TASKS)
+            key += (config.options,) * is_plugin(config.scenario)
+            if key not in made:  # only the latest are kept, since tasks may hold copies of the data
+                made = {key: _checked_tasks(config, dataset)}
+            config.make_optimizer()
+            config.make_hooks(made[key])  # which refuses options that no piece has
+            width = configs[0].width if is_plugin(config.network) else 1
+            config.replace(width=width).make_model(made[key][:1])
 
     def train(self, dataset: Dataset, xp: ModuleType, checkpoint: Checkpoint) -> Run | None:
         config, tasks = self.config, self.config.make_tasks(dataset)
-        if self.earlier is None:
+        earlier = self.earlier
+        if earlier is None or earlier.config.save_model != config.save_model:
             run = self._learn(tasks, xp, checkpoint)
         else:
-            run = replace(self.earlier, config=config, result=replace(self.earlier.result))
-        if run is not None and config.joint:
+            run = replace(earlier, config=config, result=replace(earlier.result))
+        if run is not None and earlier is not None and earlier.config.joint:
+            run.result.joint_accuracy = earlier.result.joint_accuracy
+        elif run is not None and config.joint:
             final = config.make_model(tasks, blocks=config.blocks[-1]).to(xp)
             run.result.joint_accuracy = learn_jointly(self._trainer(), final, tasks)
         return run
@@ -53,32 +74,55 @@ class Job(engine.Job[Config, Run]):
     def _trainer(self) -> Trainer:
         config, run_epoch = self.config, reference_epoch if self.reference else fastest_epoch
         settings = config.epochs, config.batch_size, config.seed, run_epoch, self.progress
-        return Trainer(config.make_optimizer(), *settings, config.keep_optimizer)
+        return Trainer(
+            config.make_optimizer(), *settings, config.keep_optimizer, test_on=config.test_on
+        )
 
     def _learn(self, tasks: list[Task], xp: ModuleType, checkpoint: Checkpoint) -> Run | None:
         """Learn the tasks that are left, or only as far as the next checkpoint."""
         config, trainer, here = self.config, self._trainer(), self.environment(xp, checkpoint)
         model, hooks = config.make_model(tasks).to(xp), config.make_hooks(tasks)
+        saver, pace = self.model_saver(tasks, checkpoint), Pace()
         with running(trainer, model, hooks):
-            if notes := checkpoint.load(model, trainer.optimizer, hooks):
-                run = replace(Run.from_json(notes), config=config, environment=here)
-            else:
-                run = Run(
-                    config, untrained_result(model, tasks), here, checkpoint.notes["data_digest"]
-                )
+            with pace.writing():  # on a cluster, this is done again after each checkpoint
+                if notes := checkpoint.load(model, trainer.optimizer, hooks):
+                    run = replace(Run.from_json(notes), config=config, environment=here)
+                else:
+                    untrained = untrained_result(model, tasks)
+                    run = Run(config, untrained, here, checkpoint.notes["data_digest"])
             if self.progress and (done := len(run.result.accuracy)):
                 print(f"Continuing from the checkpoint after task {done}", file=sys.stderr)
 
             for t in range(len(run.result.accuracy), len(tasks)):
                 before = model.copy() if config.movement else None
-                trainer.learn_next(model, tasks, run.result, hooks)
-                run.read(model, hooks)
+                trainer.learn_next(model, tasks, run.result, [*hooks, LogLoss()])
                 if before is not None:
                     run.movement.append(relative_movement(before, model, t))
-                if t + 1 < len(tasks) or config.joint:
+                saver.after_task(model, hooks, t + 1)
+                if config.joint if t + 1 == len(tasks) else len(tasks) <= FEW_TASKS or pace.due:
                     if not config.keep_optimizer:
                         trainer.optimizer.reset()  # the next task would, so it need not be saved
-                    checkpoint.save(model, trainer.optimizer, hooks, run.to_json())
+                    with pace.writing():
+                        run.read(model, hooks)
+                        checkpoint.save(model, trainer.optimizer, hooks, run.to_json())
                     if checkpoint.ends_stage:
                         return None
+            run.read(model, hooks)
+            run.environment |= saver.at_end(model, hooks)
         return run
+
+
+def _checked_tasks(config: Config, dataset: Dataset) -> list[Task]:
+    tasks = config.make_tasks(dataset)  # which refuses unfit data
+    count = len(tasks)
+    require(
+        count == config.tasks,
+        f"{config.scenario} makes {count} tasks, not {config.tasks}; give --tasks {count}",
+    )
+    if config.scenario == "rotated" and not config.angles and config.tasks * DEGREES_PER_TASK > 360:
+        warnings.warn(
+            f"{config.tasks} tasks in steps of {DEGREES_PER_TASK} degrees pass 360, so tasks "
+            "repeat; choose your own with --angles",
+            stacklevel=1,
+        )
+    return tasks

@@ -8,12 +8,16 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from minicl.backend import CHUNK
+from minicl.continual.evaluation import KEPT_BYTES
 from minicl.data import Dataset
+from minicl.experiments.runs.choices import DIVIDING
 from minicl.strategies.catalog import strategy_names
 from minicl.strategies.fisher import FISHER_BATCH
 
 if TYPE_CHECKING:
     from minicl.experiments.runs.config import Config
+
+RESIDUAL = ("dense", "conv")  # a network of your own is taken to be as large as an mlp
 
 
 def residual_weights(inputs: int, widths: Sequence[int], blocks: int, conv: bool) -> int:
@@ -40,10 +44,12 @@ def _padded_shape(config: Config, dataset: Dataset) -> tuple[int, ...]:
 def parameter_count(config: Config, dataset: Dataset) -> int:
     inputs = math.prod(_padded_shape(config, dataset))
     inputs *= config.tasks if config.input_layers == "per-task" else 1
-    if config.network != "mlp":
+    if config.network in RESIDUAL:
         return residual_weights(inputs, config.widths, config.blocks[-1], config.network == "conv")
     own_outputs = config.heads == "per-task" or config.setting == "class"
-    outputs = dataset.classes * (config.tasks if own_outputs and config.scenario != "split" else 1)
+    outputs = dataset.classes * (
+        config.tasks if own_outputs and config.scenario not in DIVIDING else 1
+    )
     return config.width * (inputs + (config.depth - 1) * config.width + outputs + config.depth)
 
 
@@ -64,7 +70,7 @@ def peak_bytes(config: Config, dataset: Dataset) -> int:
 
 def _activations(config: Config, dataset: Dataset) -> int:
     batch = min(config.batch_size, config.train_size or len(dataset.x_train))
-    if config.network == "mlp":
+    if config.network not in RESIDUAL:
         return max(2 * CHUNK, (2 * config.depth + 2) * batch) * config.width
     conv, gradients = config.network == "conv", 0
     if conv and {"ewc", "online-ewc"} & {*strategy_names(config.strategy)}:
@@ -77,11 +83,16 @@ def _activations(config: Config, dataset: Dataset) -> int:
 def _data(config: Config, dataset: Dataset) -> float:
     examples = config.train_size or len(dataset.x_train)
     everything = examples * config.tasks
-    if config.scenario == "split":
+    if config.scenario in DIVIDING:
         everything = min(everything, len(dataset.x_train))
     if config.strategy == "joint":  # the tasks' own arrays, and all of them in one
         examples += 2 * everything
     elif config.joint:
         examples += everything
-    examples += 2 * min(config.buffer_size or 0, everything) + len(dataset.x_test)
-    return 1.25 * examples * math.prod(_padded_shape(config, dataset))  # floats, and rotated bytes
+    examples += 2 * min(config.buffer_size or 0, everything)
+    tests = round(config.validation * len(dataset.x_train)) or len(dataset.x_test)
+    one = min(tests, config.test_size or tests)
+    kept = min(one * config.tasks, tests) if config.scenario in DIVIDING else one * config.tasks
+    inputs = math.prod(_padded_shape(config, dataset))
+    # 1.25 is for floats and rotated bytes. The test sets that fit are kept ready as floats.
+    return 1.25 * (examples + one) * inputs + min((kept - one) * inputs, KEPT_BYTES / 4)

@@ -6,8 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from minicl.continual import Hook, LearningCurves, Result
-from minicl.experiments.engine import Record
+from minicl.continual.measurements import Measurements
+from minicl.experiments.engine.record import Record, settings_in
 from minicl.experiments.runs.config import Config
 from minicl.growth import Grower, Growth
 from minicl.nn import Model
@@ -38,12 +41,19 @@ class Run(Record):
     def summary(self) -> str:
         return self.result.summary
 
+    @property
+    def measurements(self) -> Measurements:
+        return self.result.measurements
+
     def csv_row(self) -> dict[str, Any]:
         result = self.result
-        row = self.config.as_dict() | {"effective_setting": result.setting}
+        row = self.settings_used() | {"effective_setting": result.setting}
         row |= dict.fromkeys(METRICS) | result.all_metrics
         row |= {"backend": result.backend, "train_seconds": result.train_seconds}
-        return row | {"memory_bytes": self.memory_bytes or None}
+        return row | {
+            "memory_bytes": self.memory_bytes or None,
+            "model": self.environment.get("model"),
+        }
 
     def read(self, model: Model, hooks: Sequence[Hook]) -> None:
         """Take down what the hooks have measured so far."""
@@ -60,12 +70,14 @@ class Run(Record):
         measured = vars(self.result) | {"metrics": self.result.all_metrics}
         del measured["joint_accuracy"]  # it is among the metrics
         measured |= {name: getattr(self, name) for name in EXTRAS}
-        return {"config": self.config.as_dict(), **measured, **self.environment}
+        return {"config": self.settings_used(), **measured, **self.environment}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Run:
         rest = dict(stored)
-        config, joint_accuracy = Config(**rest.pop("config")), rest.pop("metrics").get("JA")
+        config, joint_accuracy = settings_in(rest, Config), rest.pop("metrics").get("JA")
+        del rest["config"]
+        rest["accuracy"] = np.array(rest["accuracy"], dtype=float).tolist()  # null becomes NaN
         names = ("tasks", "backend", "initial_accuracy", "accuracy", "train_seconds")
         result = Result(**{name: rest.pop(name) for name in names}, joint_accuracy=joint_accuracy)
         result.setting = rest.pop("setting", "task" if config.needs_task else config.setting)

@@ -6,7 +6,7 @@ import numpy as np
 
 from minicl.experiments.engine import Report
 from minicl.experiments.engine.record import percents, pool_seeds
-from minicl.experiments.engine.settings import differing
+from minicl.experiments.engine.settings import differing, without_files
 from minicl.experiments.runs.config import Config
 from minicl.experiments.runs.published import paper_row
 from minicl.experiments.runs.record import METRICS, Run
@@ -14,22 +14,27 @@ from minicl.growth.grower import in_words
 from minicl.output import as_typed
 from minicl.tables import escape, mean_and_sd
 
+LONG = 12  # tasks. A longer sequence gets a table of how well they were learned.
+SPANS = 5
+
 
 def add_summary(
     report: Report, runs: Sequence[Run], scaled: bool = False, metrics: Sequence[str] = METRICS
 ) -> None:
     """Add a row for each configuration. Those that differ only in width go together."""
     groups = pool_seeds(runs)
-    labels = list(dict.fromkeys([*differing(list(groups)), "width"]))
+    filled = [name for run in runs for name in run.environment.get("filled", ())]
+    varied = [name for name in differing(groups) if name != "width"]
+    labels = list(dict.fromkeys([*varied, *filled, "width"]))
     curve = {config: config.describe(labels[:-1]) for config in groups}
-    order = list(dict.fromkeys(curve.values()))
-    groups = {c: groups[c] for c in sorted(groups, key=lambda c: (order.index(curve[c]), c.width))}
+    order = {text: i for i, text in enumerate(dict.fromkeys(curve.values()))}
+    groups = {c: groups[c] for c in sorted(groups, key=lambda c: (order[curve[c]], c.width))}
     metrics = [metric for metric in metrics if percents(runs, metric)]
     papers = {config: paper for config in groups if (paper := paper_row(config, scaled))}
 
-    rows = []
+    rows, strategies = [], any(run.config.strategy != "naive" for run in runs)
     for config, group in groups.items():
-        row: dict[str, object] = {name: _cell(getattr(config, name)) for name in labels}
+        row: dict[str, object] = _labels(group[0], labels)
         row["setting"] = group[0].result.setting
         if len(groups) < len(runs):
             row["seeds"] = len(group)
@@ -42,7 +47,7 @@ def add_summary(
             row["movement"] = f"{np.mean([run.movement[1]['hidden1'] for run in group]):.3f}"
         if group[0].growths:
             row["grew after epoch"] = "; ".join(dict.fromkeys(in_words(r.growths) for r in group))
-        if any(run.config.strategy != "naive" for run in runs):
+        if strategies:
             row["kB"] = f"{group[0].memory_bytes / 1000:,.0f}"
         row["seconds"] = f"{np.mean([run.result.train_seconds for run in group]):.1f}"
         rows.append(row)
@@ -50,8 +55,9 @@ def add_summary(
     notes = "Percent" + (", mean ± SD over seeds" if len(groups) < len(runs) else "")
     notes += ". AA average accuracy, AF average forgetting, LA learning accuracy"
     notes += ", JA joint accuracy." if "JA" in metrics else "."
-    if runs[0].config.validation:
-        notes += "\nAll are measured on the validation split, and not on the test set."
+    if any(config.validation for config in groups):
+        which = "All" if all(c.validation for c in groups) else "Rows with a validation share"
+        notes += f"\n{which} are measured on the validation split, and not on the test set."
     if any(run.config.setting != run.result.setting == "task" for run in runs):
         notes += (
             "\nA network with masks or per-task layers is told the task: that is the task setting."
@@ -68,12 +74,33 @@ def add_summary(
             f"\nThe paper's figures are from {sources} of {next(iter(papers.values())).authors}."
         )
     report.text(_heading(runs, labels))
-    report.table(rows)
-    report.text(notes)
+    report.table(rows, notes=notes)
 
 
-def _cell(setting: object) -> object:
-    return "" if setting is None else as_typed(setting)
+def add_just_learned(report: Report, runs: Sequence[Run]) -> None:
+    """Add a table of the accuracy just after learning a task, for early tasks to late ones."""
+    groups, rows = pool_seeds(runs), []
+    spans = np.array_split(np.arange(max(len(run.result.tasks) for run in runs)), SPANS)
+    for seeds in groups.values():
+        row = _labels(seeds[0], differing(groups) or ["width"])
+        learned = [100 * np.diagonal(run.result.accuracy) for run in seeds]
+        for span in [span for span in spans if span[-1] < len(learned[0])]:
+            row[f"tasks {span[0] + 1}-{span[-1] + 1}"] = mean_and_sd(
+                [d[span].mean() for d in learned]
+            )
+        rows.append(row)
+    notes = (
+        "Accuracy on a task just after learning it, in percent, averaged over each span of tasks."
+    )
+    report.table(rows, "just-learned", notes)
+
+
+def _labels(run: Run, names: Sequence[str]) -> dict[str, object]:
+    used = run.settings_used()
+    cells = {name: "" if used[name] is None else str(as_typed(used[name])) for name in names}
+    return {
+        name: without_files(cell) if name != "dataset" else cell for name, cell in cells.items()
+    }
 
 
 def _heading(runs: Sequence[Run], varying: Sequence[str]) -> str:
@@ -82,6 +109,7 @@ def _heading(runs: Sequence[Run], varying: Sequence[str]) -> str:
     always: Sequence[str] = ("dataset", "scenario", "tasks", "depth", "optimizer")
     always = tuple(name for name in always if name != "depth" or config.network == "mlp")
     names = [*always, *(name for name in differing([config, usual]) if name not in always)]
+    names = [name for name in names if name != "angles" or config.tasks <= LONG]
     settings = config.describe(
         [name for name in names if name not in (*varying, "movement", "setting")]
     )

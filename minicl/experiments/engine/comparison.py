@@ -1,0 +1,116 @@
+"""Comparing configurations: each against a baseline, and the score against a listed setting."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from minicl.experiments.engine.intervals import mean_of
+from minicl.experiments.engine.plots import finish, label, some_lines, with_error_bars
+from minicl.experiments.engine.record import Record, percents, pool_seeds
+from minicl.experiments.engine.report import Report
+from minicl.experiments.engine.selection import matches, matching
+from minicl.experiments.engine.settings import differing, without_files
+from minicl.plotting import new_figure
+
+MOST_TIES = 3
+NOTES = (
+    "Each row is a configuration minus its baseline, in points: the mean over the seeds that both\n"
+    "have, ± its 95% interval (paired, Student's t). A * marks an interval that does not hold 0."
+)
+
+
+def add_comparison(report: Report, runs: Sequence[Record], baseline: Sequence[str] = ()) -> None:
+    """Add a table of each configuration's difference from the nearest that matches `baseline`.
+
+    Without a `baseline` it is the kind's usual one, or else the first row. Then the table is left
+    out if there is only one seed.
+    """
+    groups = pool_seeds(runs)
+    configs, names = list(groups), differing(groups)
+    if baseline:
+        bases = matching(configs, baseline)
+    else:
+        bases = [config for config in configs if matches(config, config.BASELINE)]
+        bases = bases if 0 < len(bases) < len(configs) else configs[:1]
+
+    rows = []
+    for config, base in _nearest(configs, bases, names):
+        theirs = {run.config.seed: run.metrics for run in groups[base]}
+        pairs = [
+            (r.metrics, theirs[r.config.seed]) for r in groups[config] if r.config.seed in theirs
+        ]
+        if len(pairs) >= (1 if baseline else 2):
+            apart = [name for name in names if getattr(config, name) != getattr(base, name)]
+            row: dict[str, object] = {
+                "configuration": without_files(config.describe(names)) or "usual"
+            }
+            row["baseline"] = without_files(base.describe(apart)) or f"no {' or '.join(apart)}"
+            row["seeds"] = len(pairs)
+            for metric in [m for m in pairs[0][0] if all(m in a and m in b for a, b in pairs)]:
+                row[metric] = _difference([100 * (a[metric] - b[metric]) for a, b in pairs])
+            rows.append(row)
+    if rows:
+        data = "\nThese are on validation data." * any(run.config.validation for run in runs)
+        report.table(rows, f"{report.section}-paired".lstrip("-"), NOTES + data)
+    elif baseline:
+        report.text("No other run has a seed in common with the baseline, so none is compared.")
+
+
+def _nearest(configs: Sequence[Any], bases: Sequence[Any], names: Sequence[str]) -> list[Any]:
+    """Pair each other configuration with those of `bases` that differ from it least."""
+    numbers: dict[Any, int] = {}  # a number for each value, so that NumPy can compare them
+
+    def coded(config: Any) -> list[int]:
+        return [numbers.setdefault(getattr(config, name), len(numbers)) for name in names]
+
+    # The problem and the network's size count for more than a rate or a strength, which is tuned.
+    weights = np.array([1 if configs[0].is_tunable(name) else 100 for name in names])
+    table, pairs, own = np.array([coded(base) for base in bases]), [], set(bases)
+    for config in [config for config in configs if config not in own]:
+        distances = (table != coded(config)) @ weights
+        pairs += [
+            (config, bases[i]) for i in np.flatnonzero(distances == distances.min())[:MOST_TIES]
+        ]
+    return pairs
+
+
+def _difference(gaps: Sequence[float]) -> str:
+    if len(gaps) == 1:
+        return f"{gaps[0]:+.1f}"
+    gap = mean_of(gaps)
+    clear = gap.positive or gap._replace(value=-gap.value).positive
+    return f"{gap.value:+.1f} ± {gap.margin:.1f}{' *' * clear}"
+
+
+def add_trends(report: Report, runs: Sequence[Record]) -> None:
+    """Add a plot of the score against each number that was given several values to choose from."""
+    groups, metric = pool_seeds(runs), next(iter(runs[0].metrics))
+    values = {config: config.with_options() for config in groups}
+    names = dict.fromkeys(name for each in values.values() for name in each)
+    for name in [name for name in names if runs[0].config.is_tunable(name)]:
+        lines: dict[Any, dict[float, list[Record]]] = {}
+        for config in [c for c in groups if isinstance(values[c].get(name), int | float)]:
+            rest = config.without([name])
+            lines.setdefault(rest, {})[values[config][name]] = groups[config]
+        if not (lines := {rest: line for rest, line in lines.items() if len(line) > 1}):
+            continue
+        firsts = [next(iter(line.values()))[0].config for line in lines.values()]
+        apart = [
+            key
+            for key in names
+            if key != name and len({repr(values[c.replace(seed=0)].get(key)) for c in firsts}) > 1
+        ]
+        figure, (axes,) = new_figure(size=(7.6, 4.2))
+        for i, (first, line) in enumerate(
+            some_lines(axes, list(zip(firsts, lines.values(), strict=True)))
+        ):
+            x = sorted(line)
+            with_error_bars(
+                axes, x, [percents(line[v], metric) for v in x], i, label(first, apart) or "_"
+            )
+        xs = [x for line in lines.values() for x in line]
+        axes.set_xscale("log" if min(xs) > 0 and max(xs) >= 10 * min(xs) else "linear")
+        finish(axes, name.replace("$", r"\$"), f"{metric} (%)", beside=True)
+        shown = [run for line in lines.values() for seeds in line.values() for run in seeds]
+        report.figure(figure, shown, f"{report.prefix}against-{name}")
