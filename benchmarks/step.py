@@ -16,10 +16,10 @@ from types import ModuleType
 
 import numpy as np
 from contenders import BATCH, CONTENDERS, Case
-from minicl.experiments.tables import markdown_table
 
 from minicl import load_dataset, rotated, select_backend
 from minicl.backend import Array
+from minicl.experiments import markdown_table
 from minicl.machine import blas_name, blas_threads, device_name
 
 TURN = {"numpy": 0.6, "cupy": 0.2}  # seconds

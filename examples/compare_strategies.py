@@ -9,10 +9,8 @@ The digits come in five pairs: 0/1, then 2/3, and so on. What is asked at the en
 
 import argparse
 
-from minicl.experiments.running import raise_failures
-
 from minicl import load_dataset
-from minicl.experiments import Config, Resources, ResultFolder, Sweep, plain_errors
+from minicl.experiments import Config, Resources, ResultFolder, Sweep, plain_errors, raise_failures
 from minicl.strategies import STRATEGIES
 
 STRENGTHS = {"ewc": 100.0, "online-ewc": 100.0, "si": 30.0}

@@ -10,7 +10,6 @@ import argparse
 from collections.abc import Mapping
 
 import numpy as np
-from minicl.experiments.running import raise_failures
 
 from minicl import (
     SGD,
@@ -24,7 +23,7 @@ from minicl import (
 )
 from minicl.backend import Array
 from minicl.continual import Lesson, Origin
-from minicl.experiments import Config, ResultFolder, Sweep, plain_errors
+from minicl.experiments import Config, ResultFolder, Sweep, plain_errors, raise_failures
 from minicl.nn import Layer
 from minicl.strategies.penalty import inherit
 

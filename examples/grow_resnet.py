@@ -10,10 +10,8 @@ Four residual networks learn MNIST digits at five angles, all mixed together:
 
 import argparse
 
-from minicl.experiments.running import raise_failures
-
 from minicl import load_dataset
-from minicl.experiments import Resources, plain_errors
+from minicl.experiments import Resources, plain_errors, raise_failures
 from minicl.experiments.depth import SCHEDULES, GrowthConfig, GrowthFolder, GrowthSweep
 
 

@@ -15,11 +15,13 @@ def main(args: argparse.Namespace) -> None:
     xp = select_backend(args.backend, fallback=not args.no_fallback)
 
     # Five tasks. Each is the whole of MNIST at one angle, with the same ten labels.
+    angles = (0, 22.5, 45, 67.5, 90)
     mnist = load_dataset("mnist").subset(args.train_size)
-    tasks = rotated(mnist, angles=[0, 22.5, 45, 67.5, 90])
+    tasks = rotated(mnist, angles)
 
     # A Config holds a run's settings, and is saved with its result. One for each width and seed:
-    protocol = Config(depth=1, lr=0.01, epochs=args.epochs, train_size=args.train_size)
+    sizes = {"epochs": args.epochs, "train_size": args.train_size}
+    protocol = Config(angles=angles, depth=1, lr=0.01, **sizes)
     configs = protocol.grid(args.widths, seeds=args.seeds)
     check_memory(configs, mnist, xp)
     folder = ResultFolder(args.out)

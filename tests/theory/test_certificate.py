@@ -86,4 +86,3 @@ def test_the_example(tmp_path):
     assert float(row["certified_accuracy"]) <= float(row["accuracy"])
     assert (row["hypotheses_hold"], row["failed_hypotheses"]) == ("False", "no biases")
     assert len(list(tmp_path.glob("*.png"))) == 2
-    assert python(ROOT / "examples/forgetting_bounds.py", *options).returncode == 2

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
+from minicl import plotting
 from minicl.experiments.engine.settings import Settings, without_files
 
 if TYPE_CHECKING:
@@ -38,14 +39,16 @@ def with_error_bars(
 
 def spread(items: list[T], most: int) -> list[T]:
     """At most `most` of the items, evenly spaced from the first to the last."""
-    return [items[round(i)] for i in np.linspace(0, len(items) - 1, min(len(items), most))]
+    return [items[i] for i in plotting.spread(len(items), most)]
 
 
-def with_band(axes: Axes, curves: Sequence[Mapping[float, float]], i: int, name: str) -> None:
+def with_band(
+    axes: Axes, curves: Sequence[Mapping[float, float]], i: int, name: str, line: str = "-"
+) -> None:
     """Draw the mean of `curves`, one for each seed, in colour `i` and in a band of ± 1 SD."""
     x = sorted({point for curve in curves for point in curve})
     y = np.ma.masked_invalid([[curve.get(point, np.nan) for point in x] for curve in curves])
-    mean, style = y.mean(axis=0), f"{'o' * (len(x) <= 30)}-C{i % 10}"
+    mean, style = y.mean(axis=0), f"{'o' * (len(x) <= 30)}{line}C{i % 10}"
     axes.plot(x, mean.filled(np.nan), style, markersize=3, linewidth=1.2, label=name)
     if len(curves) > 1:
         sd = y.std(axis=0, ddof=1)

@@ -1,8 +1,8 @@
 """The presets of `minicl reproduce`. Each file has the runs and the analysis of one paper or study.
 
-Importing a file adds its presets to `engine.presets.PRESETS`.
+Importing a file adds its presets to `engine.presets.PRESETS`, in the order of this import.
 """
 
-from minicl.experiments.papers import width, lipgrow, hsu, equal_memory  # noqa: I001  (as listed)
+from minicl.experiments.papers import width, bounds, lipgrow, hsu, equal_memory  # noqa: I001
 
-__all__ = ["equal_memory", "hsu", "lipgrow", "width"]
+__all__ = ["bounds", "equal_memory", "hsu", "lipgrow", "width"]

@@ -1,5 +1,6 @@
 """A folder of runs on sequences of tasks: results.json, and the files that are made from it."""
 
+import re
 import sys
 from collections.abc import Sequence
 
@@ -7,6 +8,7 @@ from minicl.continual import Result
 from minicl.experiments.engine import Folder, Report
 from minicl.experiments.engine.record import environment
 from minicl.experiments.runs import plots
+from minicl.experiments.runs.choices import usual_angles
 from minicl.experiments.runs.config import Config
 from minicl.experiments.runs.job import Job
 from minicl.experiments.runs.record import Run
@@ -29,6 +31,8 @@ class ResultFolder(Folder[Config, Run]):
 
     def add(self, config: Config, result: Result) -> None:
         """Save a result that was just computed in this process."""
+        if (actual := _on_tasks(config, result.tasks)) != config:
+            config, self._planned = actual, [_on_tasks(c, result.tasks) for c in self._planned]
         found = environment(sys.modules[result.backend])
         if not config.plugins:  # which are not loaded just to save a result
             found |= {"defaults": config.defaults(), "filled": config.filled()}
@@ -51,3 +55,13 @@ class ResultFolder(Folder[Config, Run]):
             add_just_learned(report, long)
         if tested := [run for run in runs if run.curves]:
             report.figure(plots.curves(tested), tested, "learning_curves", "Bands")
+
+
+def _on_tasks(config: Config, names: Sequence[str]) -> Config:
+    """Make `config` describe the tasks that a script has really made, and not the usual ones."""
+    said = [f"{angle:g}°" for angle in config.angles or usual_angles(config.tasks)]
+    if config.scenario != "rotated" or list(names) == said:
+        return config
+    if all(re.fullmatch(r"-?[\d.]+°", name) for name in names):
+        return config.replace(tasks=len(names), angles=[float(name[:-1]) for name in names])
+    return config.replace(scenario="given", tasks=len(names), angles=())
