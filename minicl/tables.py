@@ -5,12 +5,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-LATEX = {sign: "\\" + sign for sign in "&%$#_{}"} | {sign: f"${sign}$" for sign in "<>|*"}
+# A * between spaces, and a _ within a word, mean nothing to Markdown.
+MARKDOWN = r"[\\`|<\[\]&$~]|(?<! )\*|\*(?! |$)|(?<![^\W_])_|_(?![^\W_])"
+LATEX = {sign: "\\" + sign for sign in "&%$#_{}"} | {sign: f"${sign}$" for sign in "<>|"}
 LATEX |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 LATEX |= {"[": "{[}", "]": "{]}", "±": r"$\pm$", "°": r"$^\circ$", "²": "$^2$", "β": r"$\beta$"}
 
 
 def mean_and_sd(values: Sequence[float]) -> str:
+    """Return text such as "61.5 ± 0.3". One value has no SD."""
     if len(values) < 2:
         return "".join(f"{value:.1f}" for value in values)
     return f"{np.mean(values):.1f} ± {np.std(values, ddof=1):.1f}"
@@ -19,7 +22,7 @@ def mean_and_sd(values: Sequence[float]) -> str:
 def escape(value: object) -> str:
     """Text that Markdown shows as it is. A dataset's name comes from the user."""
     text = " ".join(str(value).split())
-    return re.sub(r"[\\`*|<\[\]&$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+    return re.sub(MARKDOWN, r"\\\g<0>", text)
 
 
 def markdown_table(
@@ -38,7 +41,8 @@ def latex_table(header: Sequence[str], rows: Sequence[Sequence[object]], notes: 
 
     def line(cells: Sequence[object]) -> str:
         texts = (" ".join(str(cell).split()).translate(str.maketrans(LATEX)) for cell in cells)
-        return " & ".join(re.sub(r"^-(?=\d)", "$-$", text) for text in texts) + r" \\"
+        row = " & ".join(re.sub(r"^-(?=\d)", "$-$", text) for text in texts)
+        return re.sub(r"^\*", "{*}", row) + r" \\"  # a bare * would join the line break above
 
     columns = zip(*rows, strict=True)
     sides = "".join(

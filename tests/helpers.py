@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import subprocess
@@ -50,3 +51,18 @@ def python(*args, **options):
 
 def stored_runs(folder):
     return json.loads((folder / "results.json").read_text(encoding="utf-8"))["runs"]
+
+
+def tables(text):
+    """Each Markdown table in `text`, as a list of rows by the names of their columns."""
+    found = []
+    for block in [block for block in text.split("\n\n") if block.startswith("|")]:
+        lines = [line.strip("|").split("|") for line in block.splitlines()]
+        header, _, *rows = ([cell.strip() for cell in line] for line in lines)
+        found.append([dict(zip(header, row, strict=True)) for row in rows])
+    return found
+
+
+def csv_rows(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))

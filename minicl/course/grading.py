@@ -48,7 +48,7 @@ def grade_all(
 
     pool = ThreadPoolExecutor(jobs)  # the threads only wait for the submissions' processes
     try:
-        marks = list(tqdm(pool.map(grade, found), "grading", len(found), leave=False))
+        marks = list(tqdm(pool.map(grade, found), "grading", len(found), leave=False, disable=None))
     finally:
         pool.shutdown(cancel_futures=True)
     _write(folder, assignment, found, marks)

@@ -1,10 +1,12 @@
 """Downloading a dataset. This is minicl's only use of the internet, and only on request."""
 
 import os
+import sys
 from pathlib import Path
 
 from minicl.data.sources import SOURCES
 from minicl.errors import InputError
+from minicl.plotting import notebook_shell
 
 TIMEOUT = 60  # seconds of silence
 
@@ -20,7 +22,8 @@ def download_files(name: str, folder: Path, mirror: str | None = None) -> None:
     pooch.get_logger().setLevel("WARNING")
     for file, sha256 in source.files.items():
         url = f"{mirror.rstrip('/')}/{name}/{file}" if mirror else source.url + file
-        downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT)
+        bar = sys.stderr.isatty() or bool(notebook_shell())  # a log file gets none
+        downloader = pooch.HTTPDownloader(progressbar=bar, timeout=TIMEOUT)
         try:
             pooch.retrieve(url, f"sha256:{sha256}", file, folder, downloader=downloader)
         except (OSError, ValueError) as error:  # requests' errors are OSErrors

@@ -16,7 +16,7 @@ from minicl.experiments.papers.hsu import agrees
 from minicl.experiments.runs import plots
 from minicl.plugins import load_plugin
 from tests.experiments.tiny import numbers, save_tiny
-from tests.helpers import ROOT, stored_runs
+from tests.helpers import ROOT, stored_runs, tables
 
 TINY = "--backend numpy --dataset tiny.npz --out out"
 RUN = f"run {TINY} --widths 6 --tasks 2 --epochs 1"
@@ -44,14 +44,12 @@ def surroundings(tmp_path, monkeypatch):
 
 @pytest.fixture
 def no_plots(monkeypatch):
-    for name in ("strategies", "forgetting_by_width", "accuracy_matrices"):
+    for name in ("strategies", "forgetting_by_width", "accuracy_matrices", "by_task"):
         monkeypatch.setattr(plots, name, lambda runs: Figure())
 
 
 def table(text):
-    lines = [line.strip("|").split("|") for line in text.splitlines() if line.startswith("|")]
-    header, _, *rows = ([cell.strip() for cell in line] for line in lines)
-    return [dict(zip(header, row, strict=True)) for row in rows]
+    return tables(text)[0]
 
 
 def test_each_strategy_is_swept_over_the_options_that_it_has(cli, tmp_path, no_plots):

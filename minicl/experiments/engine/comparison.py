@@ -1,7 +1,9 @@
 """Comparing configurations: each against a baseline, and the score against a listed setting."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,8 +12,11 @@ from minicl.experiments.engine.plots import finish, label, some_lines, with_erro
 from minicl.experiments.engine.record import Record, percents, pool_seeds
 from minicl.experiments.engine.report import Report
 from minicl.experiments.engine.selection import matches, matching
-from minicl.experiments.engine.settings import differing, without_files
+from minicl.experiments.engine.settings import Settings, differing, without_files
 from minicl.plotting import new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 MOST_TIES = 3
 NOTES = (
@@ -37,16 +42,12 @@ def add_comparison(report: Report, runs: Sequence[Record], baseline: Sequence[st
     rows = []
     for config, base in _nearest(configs, bases, names):
         theirs = {run.config.seed: run.metrics for run in groups[base]}
-        pairs = [
-            (r.metrics, theirs[r.config.seed]) for r in groups[config] if r.config.seed in theirs
-        ]
+        ours = {run.config.seed: run.metrics for run in groups[config]}
+        pairs = [(ours[seed], theirs[seed]) for seed in ours if seed in theirs]
         if len(pairs) >= (1 if baseline else 2):
             apart = [name for name in names if getattr(config, name) != getattr(base, name)]
-            row: dict[str, object] = {
-                "configuration": without_files(config.describe(names)) or "usual"
-            }
-            row["baseline"] = without_files(base.describe(apart)) or f"no {' or '.join(apart)}"
-            row["seeds"] = len(pairs)
+            row: dict[str, object] = {"configuration": _named(config, names)}
+            row |= {"baseline": _named(base, apart), "seeds": len(pairs)}
             for metric in [m for m in pairs[0][0] if all(m in a and m in b for a, b in pairs)]:
                 row[metric] = _difference([100 * (a[metric] - b[metric]) for a, b in pairs])
             rows.append(row)
@@ -55,6 +56,10 @@ def add_comparison(report: Report, runs: Sequence[Record], baseline: Sequence[st
         report.table(rows, f"{report.section}-paired".lstrip("-"), NOTES + data)
     elif baseline:
         report.text("No other run has a seed in common with the baseline, so none is compared.")
+
+
+def _named(config: Settings, names: Sequence[str]) -> str:
+    return without_files(config.describe(names)) or f"no {' or '.join(names)}"
 
 
 def _nearest(configs: Sequence[Any], bases: Sequence[Any], names: Sequence[str]) -> list[Any]:
@@ -85,32 +90,33 @@ def _difference(gaps: Sequence[float]) -> str:
 
 def add_trends(report: Report, runs: Sequence[Record]) -> None:
     """Add a plot of the score against each number that was given several values to choose from."""
-    groups, metric = pool_seeds(runs), next(iter(runs[0].metrics))
+    groups = pool_seeds(runs)
     values = {config: config.with_options() for config in groups}
-    names = dict.fromkeys(name for each in values.values() for name in each)
-    for name in [name for name in names if runs[0].config.is_tunable(name)]:
-        lines: dict[Any, dict[float, list[Record]]] = {}
+    names = list(dict.fromkeys(name for each in values.values() for name in each))
+    for name in filter(runs[0].config.is_tunable, names):
+        alike: dict[str, list[Settings]] = {}  # a line joins those that differ only in `name`
         for config in [c for c in groups if isinstance(values[c].get(name), int | float)]:
-            rest = config.without([name])
-            lines.setdefault(rest, {})[values[config][name]] = groups[config]
-        if not (lines := {rest: line for rest, line in lines.items() if len(line) > 1}):
-            continue
-        firsts = [next(iter(line.values()))[0].config for line in lines.values()]
-        apart = [
-            key
-            for key in names
-            if key != name and len({repr(values[c.replace(seed=0)].get(key)) for c in firsts}) > 1
-        ]
-        figure, (axes,) = new_figure(size=(7.6, 4.2))
-        for i, (first, line) in enumerate(
-            some_lines(axes, list(zip(firsts, lines.values(), strict=True)))
-        ):
-            x = sorted(line)
-            with_error_bars(
-                axes, x, [percents(line[v], metric) for v in x], i, label(first, apart) or "_"
-            )
-        xs = [x for line in lines.values() for x in line]
-        axes.set_xscale("log" if min(xs) > 0 and max(xs) >= 10 * min(xs) else "linear")
-        finish(axes, name.replace("$", r"\$"), f"{metric} (%)", beside=True)
-        shown = [run for line in lines.values() for seeds in line.values() for run in seeds]
-        report.figure(figure, shown, f"{report.prefix}against-{name}")
+            alike.setdefault(config.without([name]), []).append(config)
+        if lines := [line for line in alike.values() if len(line) > 1]:
+            firsts = [values[line[0]] for line in lines]
+            apart = [k for k in names if k != name and len({repr(v.get(k)) for v in firsts}) > 1]
+            points = {line[0]: {values[c][name]: groups[c] for c in line} for line in lines}
+            shown = [run for line in lines for config in line for run in groups[config]]
+            report.figure(_trend(points, name, apart), shown, f"{report.prefix}against-{name}")
+
+
+def _trend(lines: dict[Any, dict[float, list[Record]]], name: str, labels: Sequence[str]) -> Figure:
+    """Plot `lines`. Each holds the seeds' runs for each value of the setting `name`."""
+    figure, (axes,) = new_figure(size=(7.6, 4.2))
+    for i, (config, line) in enumerate(some_lines(axes, list(lines.items()))):
+        x = sorted(line)
+        metric = next(iter(line[x[0]][0].metrics))
+        samples = [percents(line[value], metric) for value in x]
+        with_error_bars(axes, x, samples, i, label(config, labels) or "_")
+    ticks = sorted({value for line in lines.values() for value in line})
+    axes.set_xscale("log" if 0 < 10 * ticks[0] <= ticks[-1] else "linear")
+    if len(ticks) <= 10:
+        axes.set_xticks(ticks, [f"{value:g}" for value in ticks])
+        axes.minorticks_off()
+    finish(axes, name.replace("$", r"\$"), f"{metric} (%)", beside=True)
+    return figure

@@ -8,6 +8,7 @@ from typing import Any
 from minicl.errors import require
 from minicl.experiments.engine.conflicts import Entry, other_sources
 from minicl.experiments.engine.folder import Folder
+from minicl.experiments.engine.report import Report
 from minicl.experiments.engine.selection import matching
 
 
@@ -59,6 +60,8 @@ def drop(folder: Folder[Any, Any], terms: Sequence[str]) -> tuple[int, Path]:
         runs[:] = [run for run in runs if run.config not in chosen]
     for config in chosen.intersection(begun):
         folder.discard_checkpoint(config)
+    if not runs:  # so there will be no new report to take the place of the old one
+        Report(folder.path).write(folder.report_name, "Every run has been dropped")
     return len(chosen), place.path
 
 

@@ -31,12 +31,7 @@ def tidy_rows(runs: Sequence[Record]) -> list[dict[str, Any]]:
         who = {"run": run.config.key} | {n: getattr(run.config, n) for n in [*names, "seed"]}
         for name, series in run.measurements.items():
             for number, each in enumerate(series):
-                when = {
-                    "name": name,
-                    "number": number,
-                    "task": each["task"],
-                    "epoch": each["epoch"],
-                }
+                when = {"name": name, "number": number} | {k: each[k] for k in ("task", "epoch")}
                 for entry, value in enumerate(_flat(each["value"])):
                     rows.append(who | when | {"entry": entry, "value": value})
     return rows
@@ -45,13 +40,14 @@ def tidy_rows(runs: Sequence[Record]) -> list[dict[str, Any]]:
 def add_measurements(report: Report, runs: Sequence[Record]) -> None:
     """Add a plot for each name that was logged, with a line for each configuration."""
     names = list(dict.fromkeys(name for run in runs for name in run.measurements))
+    labels = differing(run.config for run in runs)
     for name in names[:MOST_PLOTS]:
         shown = [run for run in runs if name in run.measurements]
         groups = pool_seeds(shown)
         figure, (axes,) = new_figure(size=(7.6, 4.2))
         for i, config in enumerate(some_lines(axes, list(groups))):
             curves = [_curve(run, name) for run in groups[config]]
-            with_band(axes, curves, i, label(config, differing(groups)) or "_")
+            with_band(axes, curves, i, label(config, labels) or "_")
         arrays = any(isinstance(run.measurements[name][0]["value"], list) for run in shown)
         title = name.replace("$", r"\$") + ", mean of the entries" * arrays
         finish(axes, "Epochs, counted over all tasks", title, beside=True)

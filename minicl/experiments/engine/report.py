@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 FORMATS = ("png", "pdf", "svg", "tex")
+LINK = re.compile(r"(?m)^(?:!\[\]|\[LaTeX\])\(([\w.-]+)\.(?:png|tex)\)$")  # to one of its files
 
 
 class Report:
@@ -54,6 +55,7 @@ class Report:
         for path in self._wanted(stem, ["tex"]):
             with if_possible(path):
                 write_text(path, latex_table(header, cells, notes))
+            self.text(f"[LaTeX]({path.name})")
 
     def figure(
         self,
@@ -78,15 +80,19 @@ class Report:
         self.text(f"![]({stem}.png)")
 
     def write(self, file: str, title: str) -> None:
-        """Write the Markdown file."""
+        """Write the Markdown file. Plots and tables that only its last version had are removed."""
         blocks = [block for section in self._sections.values() for block in section]
-        with if_possible(self.folder / file):
-            write_text(self.folder / file, "\n\n".join([f"# {title}", *blocks]) + "\n")
+        with if_possible(path := self.folder / file):
+            before = path.read_text(encoding="utf-8", errors="replace") if path.exists() else ""
+            for stem in [stem for stem in LINK.findall(before) if stem.lower() not in self._names]:
+                for ending in FORMATS:
+                    (self.folder / f"{stem}.{ending}").unlink(missing_ok=True)
+            write_text(path, "\n\n".join([f"# {title}", *blocks]) + "\n")
 
     def plain(self, only: str | None = None) -> str:
         """Return the text without its plots: all of it, or `only` one preset's section."""
         sections = [self._sections[only]] if only else self._sections.values()
-        return "\n\n".join(b for section in sections for b in section if not b.startswith("!["))
+        return "\n\n".join(b for section in sections for b in section if not LINK.match(b))
 
     def _stem(self, name: str) -> str:
         """Make a new and harmless file name. A measurement's name comes from the user."""

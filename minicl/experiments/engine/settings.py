@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar, TypeVar
 
 from minicl.data import Dataset
@@ -95,8 +95,14 @@ class Settings(WithPieces):
 
     def protocol(self) -> dict[str, Any]:
         """Return the settings that the runs of a folder have in common, unless a list is given."""
-        names = (each.name for each in fields(self) if each.compare)
-        return {name: getattr(self, name) for name in names if name not in (*self.FREE, "seed")}
+        return {name: getattr(self, name) for name in self._protocol_names()}
+
+    @classmethod
+    @cache
+    def _protocol_names(cls) -> list[str]:
+        """Rates and the like come last, so that labels and tables begin with the method."""
+        names = [f.name for f in fields(cls) if f.compare and f.name not in (*cls.FREE, "seed")]
+        return sorted(names, key=cls.is_tunable)
 
     @classmethod
     def differing(cls, configs: Sequence[Any]) -> list[str]:
@@ -129,7 +135,8 @@ class Settings(WithPieces):
         """Return text such as "depth 2, alpha 0.1". A setting that is not set is left out."""
         known = parse_options(self.options) | self.as_dict()
         values = {name: as_typed(known.get(name)) for name in names}
-        return ", ".join(f"{name} {v}" for name, v in values.items() if v not in ("", None))
+        given = {name: value for name, value in values.items() if value not in ("", None)}
+        return ", ".join(f"{name} {v}".removeprefix("options ") for name, v in given.items())
 
     def __str__(self) -> str:
         return self.describe([*self.FREE, "seed"])

@@ -1,5 +1,6 @@
 """Tuning: trying every candidate on validation data, to choose which ones see the test set."""
 
+import sys
 import warnings
 from collections.abc import Sequence
 from statistics import fmean
@@ -40,6 +41,7 @@ def tune(
     tuning = Sweep(trials, datasets, type(folder)(folder.path / "tuning"), sweep.resources, varying)
     tuning.plugins = sweep.plugins  # the winners must run the code that was tuned
     folder.prepare(reused=0)
+    print(f"Tuning: {len(trials)} runs on validation data", file=sys.stderr)
     # A candidate that diverges has only lost.
     raise_failures({c: e for c, e in tuning.run().items() if not isinstance(e, DivergenceError)})
 
@@ -54,8 +56,9 @@ def tune(
         scores = {config: fmean(percents(own, metric)) for config, own in runs.items()}
         best = max(scores, key=scores.__getitem__)
         losers |= set(rivals) - {best}
-        _warn_of_edges(best, rivals, names)
-        row: dict[str, object] = {"chosen": without_files(best.describe(labels))}
+        chosen = without_files(best.describe(labels))
+        _warn_of_edges(best, rivals, names, chosen)
+        row: dict[str, object] = {"chosen": chosen}
         row |= {f"validation {metric}": f"{scores[best]:.1f}", "candidates": len(rivals)}
         rows.append(row | {"diverged": len(rivals) - len(runs)})
 
@@ -71,6 +74,7 @@ def tune(
     winners = [config for config in sweep.configs if config.replace(seed=0) not in losers]
     final = Sweep(winners, datasets, folder, sweep.resources, varying)
     final.plugins = sweep.plugins
+    print(f"The winners: {len(winners)} runs on the test set", file=sys.stderr)
     return final
 
 
@@ -97,14 +101,15 @@ def _values(configs: Sequence[Settings], name: str) -> list[Any]:
     return list({repr(v): v for v in (c.with_options().get(name) for c in configs)}.values())
 
 
-def _warn_of_edges(best: Settings, rivals: Sequence[Settings], names: Sequence[str]) -> None:
+def _warn_of_edges(
+    best: Settings, rivals: Sequence[Settings], names: Sequence[str], label: str
+) -> None:
     for name in names:
         tried, won = _values(rivals, name), best.with_options().get(name)
         numbers = len(tried) > 2 and all(isinstance(value, int | float) for value in tried)
         if numbers and won and won in (min(tried), max(tried)):
             edge = "largest" if won == max(tried) else "smallest"
             warnings.warn(
-                f"the best {name} for {without_files(str(best))} is the {edge} that was tried, "
-                f"{won:g}; one beyond it may be better",
+                f"{label} won, but its {name} is the {edge} that was tried; try one beyond it",
                 stacklevel=3,
             )

@@ -1,0 +1,84 @@
+"""What a run's settings mean, and what its record says of them."""
+
+import copy
+from dataclasses import replace
+
+import pytest
+
+from minicl import SGD, InputError, mlp, permuted, rotated, train_continually
+from minicl.experiments import Config, Resources, ResultFolder
+from minicl.experiments.depth import GrowthConfig, GrowthFolder, GrowthSweep
+from minicl.experiments.runs import choices
+from minicl.strategies import EWC
+from tests.helpers import stored_runs
+
+
+@pytest.mark.parametrize(
+    ("kind", "first", "then"),
+    [
+        (Config, {"optimizer": "sgd"}, {"optimizer": "adam"}),
+        (Config, {"setting": "task"}, {"setting": "class"}),
+        (Config, {"angles": (0, 10)}, {"angles": (0, 10, 20)}),
+        (GrowthConfig, {"network": "dense"}, {"network": "conv"}),
+    ],
+)
+def test_replace_derives_the_defaults_again_also_on_a_copy(kind, first, then):
+    for config in (kind(**first), copy.deepcopy(kind(**first))):
+        assert config.replace(seed=1).replace(**then) == kind(seed=1, **then)
+
+
+def test_replace_keeps_a_value_that_was_given():
+    assert Config(lr=0.01).replace(optimizer="adam").lr == 0.01 != Config(optimizer="adam").lr
+
+
+def test_an_entry_in_the_table_is_all_that_a_new_choice_needs(monkeypatch):
+    class Other(SGD):
+        pass
+
+    with pytest.raises(InputError, match="sgd, adam"):
+        Config(optimizer="other")
+    monkeypatch.setitem(choices.OPTIMIZERS, "other", Other)
+    assert type(Config(optimizer="other").make_optimizer()) is Other
+
+
+def test_a_default_is_recorded_and_a_changed_one_is_not_pooled(sweep, tiny, tmp_path, monkeypatch):
+    config = Config(dataset=tiny.name, tasks=1, epochs=1, strategy="ewc")
+    sweep([config])
+    (run,) = stored_runs(tmp_path / "out")
+    assert run["config"]["strength"] == run["defaults"]["ewc.strength"] == EWC().strength
+
+    class Stronger(EWC):
+        def __init__(self, strength=99.0, samples=None):
+            super().__init__(strength, samples)
+
+    monkeypatch.setattr("minicl.strategies.catalog.STRATEGIES", {"ewc": Stronger})
+    with pytest.raises(InputError, match=r"another default for ewc\.strength"):
+        sweep([replace(config, seed=1)])
+
+
+def test_movement_with_per_task_input_layers_is_refused():
+    with pytest.raises(InputError, match="shared input layer"):
+        Config(movement=True, input_layers="per-task")
+
+
+def test_a_growth_sweep_takes_a_dataset_of_any_name(tiny, tmp_path):
+    config = GrowthConfig(schedule="shallow", epochs=1)
+    folder = GrowthFolder(tmp_path / "out")
+    assert GrowthSweep([config], tiny, folder, Resources(backend="numpy")).run() == {}
+    assert folder.runs()[0].config.dataset == tiny.name != config.dataset
+
+
+@pytest.mark.parametrize(
+    ("make", "recorded"),
+    [
+        (lambda data: rotated(data, [0, 22.5, 45, 67.5, 90]), ("rotated", 5, ())),
+        (lambda data: rotated(data, [0, -30]), ("rotated", 2, (0, -30))),
+        (lambda data: permuted(data, 3), ("given", 3, ())),
+    ],
+)
+def test_a_script_s_record_describes_the_tasks_that_it_ran(tiny, tmp_path, make, recorded):
+    folder = ResultFolder(tmp_path / "out")
+    for config in folder.pending(Config().grid(seeds=[0, 1])):
+        folder.add(config, train_continually(mlp(36, 4, classes=3), make(tiny), SGD(), 1))
+    configs = [run.config for run in folder.runs()]
+    assert [(c.scenario, c.tasks, c.angles) for c in configs] == [recorded] * 2
