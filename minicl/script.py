@@ -4,11 +4,14 @@ import io
 import signal
 import sys
 import threading
+import time
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from minicl.errors import InputError
+
+STOPPING_SECONDS = 5.0  # for this long after a SIGTERM, another one is taken for the same
 
 
 @contextmanager
@@ -16,14 +19,25 @@ def plain_errors() -> Iterator[None]:
     """Show warnings and bad input as one line each, with no traceback. Bad input exits with 2."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # not every terminal can show every name, or β
         sys.stdout.reconfigure(errors="backslashreplace")
+    terminated: list[float] = []  # the times of the SIGTERMs
+    shown: set[str] = set()
+
+    def terminate(*_: object) -> None:
+        """Slurm and `kill` send SIGTERM. Like Ctrl-C, it lets a sweep finish its files."""
+        if not terminated or time.monotonic() > terminated[-1] + STOPPING_SECONDS:
+            terminated.append(time.monotonic())  # `timeout` sends two at once
+            raise KeyboardInterrupt
+
+    def warn(message: object, *_: object, **__: object) -> None:
+        if str(message) not in shown:  # Python would repeat it for every run of a sweep
+            shown.add(str(message))
+            print(f"warning: {message}", file=sys.stderr)
+
     with warnings.catch_warnings(), ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            # Slurm and `kill` send SIGTERM. As an exception, it lets a sweep finish its files.
-            usual = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            usual = signal.signal(signal.SIGTERM, terminate)
             stack.callback(signal.signal, signal.SIGTERM, usual or signal.SIG_DFL)
-        warnings.showwarning = lambda message, *_, **__: print(
-            f"warning: {message}", file=sys.stderr
-        )
+        warnings.showwarning = warn
         try:
             yield
         except (InputError, OSError) as error:
@@ -33,5 +47,6 @@ def plain_errors() -> Iterator[None]:
             print(f"error: out of memory ({error}); try a smaller network", file=sys.stderr)
             raise SystemExit(2) from None
         except KeyboardInterrupt as advice:
-            print(f"\nInterrupted. {advice}".rstrip(), file=sys.stderr)
-            raise SystemExit(130) from None
+            start = "Stopped by SIGTERM." if terminated else "\nInterrupted."  # after the ^C
+            print(f"{start} {advice}".rstrip(), file=sys.stderr)
+            raise SystemExit(128 + (signal.SIGTERM if terminated else signal.SIGINT)) from None

@@ -22,6 +22,7 @@ from minicl.experiments.engine.report import FORMATS, Report
 from minicl.experiments.engine.selection import matches, matching
 from minicl.experiments.engine.settings import S
 from minicl.experiments.engine.store import Store
+from minicl.files import files_in
 from minicl.nn import load_notes
 from minicl.output import refuse_overwriting
 
@@ -109,6 +110,7 @@ class Folder(Store[R], Generic[S, R]):
                     wanted = set(todo)
                     rivals = [path for path in live if any(e.config in wanted for e in live[path])]
                     if not rivals:
+                        self._clear_after_kill()
                         own = [entry for entry in entries if entry.config in wanted]
                         stack.enter_context(plans.announced(self.checkpoints, self.settings, own))
                         break
@@ -117,8 +119,13 @@ class Folder(Store[R], Generic[S, R]):
                     file=sys.stderr,
                 )
                 plans.wait_for(rivals[0])
-            stack.callback(self.merge)
-            yield todo
+            try:
+                yield todo
+                self.merge()
+            except BaseException:  # also Ctrl-C or SIGTERM, even during that merge
+                with suppress(OSError):  # the first error is the one to tell
+                    self.merge()
+                raise
 
     def prepare(self, reused: int) -> None:
         """Make the folder, and say how many finished runs are being `reused`."""
@@ -144,7 +151,7 @@ class Folder(Store[R], Generic[S, R]):
 
     def begun(self) -> Iterator[Entry]:
         """Yield the unfinished runs that have a checkpoint."""
-        for path in self.checkpoints.glob(f"{self.settings.STEM.partition('{')[0]}*.npz"):
+        for path in files_in(self.checkpoints, f"{self.settings.STEM.partition('{')[0]}*.npz"):
             with suppress(InputError):  # a damaged one is replaced when its turn comes
                 notes = load_notes(path)
                 yield Entry(settings_in(notes, self.settings), notes)
@@ -152,7 +159,7 @@ class Folder(Store[R], Generic[S, R]):
     def discard_checkpoint(self, config: S) -> None:
         """Delete the checkpoint of the run with `config`, and any that a kill cut short."""
         name = self.checkpoint(config).name
-        for path in [path for path in self.checkpoints.glob("*") if name in path.name]:
+        for path in [path for path in files_in(self.checkpoints, "*") if name in path.name]:
             path.unlink(missing_ok=True)
 
     def tidy(self) -> None:
@@ -162,14 +169,26 @@ class Folder(Store[R], Generic[S, R]):
 
     def refuse_foreign_files(self) -> None:
         """Refuse a folder without results in which a report would overwrite a file."""
-        if not self.json.exists() and not self._recent.exists():
-            stems = [
-                *self.plots,
-                *(f"{self.prefix}{s}-*" for s in ("table", "measured", "against")),
-            ]
-            names = [f"{stem}.{ending}" for stem in stems for ending in FORMATS]
-            names += [f"{self.name}.csv", f"{self.prefix}measurements.csv", self.report_name]
-            refuse_overwriting(self.path, [p.name for name in names for p in self.path.glob(name)])
+        stems = [*self.plots, *(f"{self.prefix}{s}-*" for s in ("table", "measured", "against"))]
+        names = [f"{stem}.{ending}" for stem in stems for ending in FORMATS]
+        names += [f"{self.name}.csv", f"{self.prefix}measurements.csv", self.report_name]
+        found = [path.name for name in names for path in self.path.glob(name)]
+        # Asked last: another command may be writing these files now, but its results come first.
+        if not self._recent.exists() and not self.json.exists():
+            refuse_overwriting(self.path, found)
+
+    def _clear_after_kill(self) -> None:
+        """Delete half-written files, and the checkpoints of finished runs. Hold the lock for it."""
+        if files_in(self.checkpoints, "plan-*.lock"):  # another command is at work
+            return
+        for start in (f".{self.name}.", f".{self.report_name}.", "checkpoints/.", "models/*/."):
+            for path in self.path.glob(f"{start}*.partial"):
+                path.unlink(missing_ok=True)
+        begun = [entry.config for entry in self.begun()]
+        done = {run.config: run.config for run in self.runs()} if begun else {}
+        for config in begun:
+            if config in done and not config.wants_more_than(done[config]):
+                self.discard_checkpoint(config)
 
     def _unfinished(
         self, new: Sequence[Entry], varying: Sequence[str], planned: Sequence[Entry] = ()

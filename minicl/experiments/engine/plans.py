@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from minicl.experiments.engine.conflicts import Entry
 from minicl.experiments.engine.settings import Settings
-from minicl.files import write_text
+from minicl.files import files_in, write_text
 
 
 @contextmanager
@@ -43,8 +43,9 @@ def live_plans(folder: Path, kind: type[Settings]) -> dict[Path, list[Entry]]:
 
 def wait_for(plan: Path) -> None:
     """Return when the command with this `plan` has ended."""
-    while plan.exists() and _is_live(plan):
-        time.sleep(0.1)
+    with suppress(FileNotFoundError):  # it has ended, and removed the folder
+        while plan.exists() and _is_live(plan):
+            time.sleep(0.1)
 
 
 def _is_live(plan: Path) -> bool:
@@ -58,6 +59,6 @@ def _is_live(plan: Path) -> bool:
 
 
 def _remove(plan: Path) -> None:
-    for path in plan.parent.glob(f"*{plan.stem}*"):
+    for path in sorted(files_in(plan.parent, f"*{plan.stem}*")):  # the lock last: it marks the rest
         with suppress(OSError):
             path.unlink()

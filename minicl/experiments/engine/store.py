@@ -16,7 +16,7 @@ from minicl.errors import InputError, require
 from minicl.experiments.engine.measured import tidy_rows
 from minicl.experiments.engine.pace import Pace
 from minicl.experiments.engine.record import R
-from minicl.files import if_possible, write_text
+from minicl.files import files_in, if_possible, write_text
 from minicl.output import output_folder, write_csv
 
 FORMAT = 1
@@ -90,7 +90,7 @@ class Store(Generic[R]):
     def read(self) -> tuple[list[R], Reproductions]:
         """Return the finished runs, and the presets that they are from."""
         recent = []
-        for path in self._recent.glob("*.json"):  # first, as a merge may move them to the JSON file
+        for path in files_in(self._recent, "*.json"):  # first, as a merge may move them
             with suppress(FileNotFoundError), _reading(path):
                 recent.append(self.record.from_json(json.loads(path.read_bytes())))
         if not self.json.exists():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import sys
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,6 +18,7 @@ from minicl.experiments.engine import cluster, workers
 from minicl.experiments.engine.job import Job, check_memory
 from minicl.experiments.engine.settings import Settings, differing, without_files
 from minicl.fast.guard import all_edits
+from minicl.files import disk_is_full
 from minicl.plugins import snapshot, using
 
 if TYPE_CHECKING:
@@ -123,8 +123,8 @@ class Sweep:
         return workers.in_processes(jobs, self.datasets, checkpoints, min(given.jobs, len(jobs)))
 
     def _failed(self, count: int, config: Settings, error: Exception) -> None:
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-            raise error  # the disk is full, so every later run would fail too
+        if disk_is_full(error):
+            raise error  # every later run would fail too
         self._say(count, config, f"failed: {error}")
         if isinstance(error, DivergenceError):  # it would only diverge again
             self.folder.discard_checkpoint(config)

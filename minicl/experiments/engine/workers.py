@@ -3,6 +3,7 @@
 Each way yields every job with its outcome, a run or an error, as soon as it has one.
 """
 
+import errno
 import os
 import threading
 import time
@@ -10,13 +11,14 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from pickle import PicklingError
 from typing import Any
 
 import psutil
 from tqdm import tqdm
 
 from minicl.data import Dataset
-from minicl.errors import InputError
+from minicl.errors import InputError, require
 from minicl.experiments.engine.job import Job
 from minicl.machine import usable_threads
 
@@ -84,3 +86,10 @@ def in_processes(
             "a worker process was killed, perhaps for lack of memory. What finished is saved; "
             "repeat the command, with fewer --jobs"
         ) from error
+    except PicklingError as error:  # joblib gives its cause only as text
+        require(
+            not any(os.strerror(n) in str(error.__cause__) for n in (errno.ENOSPC, errno.EDQUOT)),
+            "there is no space left for the temporary copy of the data that --jobs needs; set "
+            "JOBLIB_TEMP_FOLDER to a folder on another disk",
+        )
+        raise
