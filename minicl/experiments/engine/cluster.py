@@ -9,6 +9,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ CONNECT_SECONDS = 10
 def on_dask(
     jobs: Sequence[Work], datasets: Mapping[str, Dataset], checkpoints: Checkpoints, address: str
 ) -> Outcomes:
-    with _connect(address) as client, _quiet(), closing(client):
+    with _connect(address) as client, _quiet(), closing(client), _watching(client, address):
         from distributed import as_completed
 
         if not client.nthreads():
@@ -49,12 +50,9 @@ def on_dask(
             try:
                 outcome, files = future.result()
             except Exception as error:  # such as a stage that killed every worker it was given to
-                require(
-                    client.status == "running" and future.status != "cancelled",
-                    f"the Dask scheduler at {address} has gone. What finished is saved; start "
-                    "it again, and repeat the command",
-                )
-                outcome, files = InputError(f"Dask could not run it: {error!r}"), {}
+                if client.status != "running" or future.status == "cancelled":
+                    raise CancelledError from error
+                outcome, files = InputError(f"Dask could not run it: {error!r}{_advice(error)}"), {}
             path = checkpoints(job.config)
             for name, contents in files.items():
                 target = path.parent.parent / name
@@ -65,6 +63,29 @@ def on_dask(
                 submit_next_stage(job)
             else:
                 yield job.config, outcome
+
+
+def _advice(error: Exception) -> str:
+    from distributed import KilledWorker
+
+    memory = ". Its workers died, perhaps for lack of memory; start them with --memory-limit 0"
+    return memory if isinstance(error, KilledWorker) else ""
+
+
+@contextmanager
+def _watching(client: Any, address: str) -> Iterator[None]:
+    """Say in one line that the scheduler has gone, whichever call to Dask finds it out."""
+    from distributed.comm import CommClosedError
+
+    try:
+        yield
+    except Exception as error:
+        require(
+            client.status == "running" and not isinstance(error, CancelledError | CommClosedError),
+            f"the Dask scheduler at {address} has gone. What finished is saved; start it again, "
+            "and repeat the command",
+        )
+        raise
 
 
 @contextmanager
