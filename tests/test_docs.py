@@ -1,14 +1,14 @@
 import inspect
 import re
 import shlex
+from pathlib import Path
 
 import pytest
 
 from minicl import continual, growth, nn, strategies
 from minicl.cli import main, make_parser
-from minicl.experiments import PRESETS, STUDIES
-from minicl.experiments.depth import APPENDIX
-from tests.helpers import ROOT
+from minicl.experiments.engine.presets import PRESETS
+from tests.helpers import ROOT, tables
 
 PAGES = [ROOT / "README.md", ROOT / "tutorials/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -21,9 +21,16 @@ def commands(page):
     lines = [
         line.partition("&&")[0].strip()
         for block in blocks(page, "sh")
-        for line in block.splitlines()
+        for line in block.replace("\\\n", " ").splitlines()
     ]
     return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("minicl ")]
+
+
+def save_files(page):
+    """Save each block of Python that begins with a file's name, as the page tells its reader to."""
+    for block in blocks(page, "python"):
+        if named := re.match(r"# (\w+\.py)\n", block):
+            Path(named[1]).write_text(block, encoding="utf-8")
 
 
 def each_page(having):
@@ -53,26 +60,32 @@ def test_the_instructors_commands_run_in_their_order(tmp_path, monkeypatch):
 
 @pytest.mark.docs
 @each_page(lambda page: any(command[0] == "run" for command in commands(page)))
-def test_the_runs_on_a_page_work_on_a_little_data(page, tmp_path, capsys):
-    small = [
-        "--backend",
-        "numpy",
-        "--train-size",
-        "64",
-        "--epochs",
-        "1",
-        "--widths",
-        "16",
-        "--seeds",
-        "0",
-        "--jobs",
-        "1",
-    ]
+def test_the_runs_on_a_page_work_on_a_little_data(page, tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save_files(page)
+    small = shlex.split("--backend numpy --train-size 64 --epochs 1 --widths 16 --seeds 0 --jobs 1")
     for number, command in enumerate(commands(page)):
-        if command[0] == "run" and "--dataset" not in command:
-            few = ["--validation", "0.002"]  # so that there is little to test on
+        if command[0] == "run" and not {"--dataset", "--scheduler"} & {*command}:
+            few = ["--test-size", "100"]
             main([*command, *small, *few, "--out", str(tmp_path / str(number))])
             assert "AA" in capsys.readouterr().out
+
+
+@pytest.mark.docs
+def test_the_study_ends_in_a_figure_and_a_table(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    save_files(page := ROOT / "docs/study.md")
+    for command in commands(page):
+        main(command)
+    printed = tables(capsys.readouterr().out)
+    assert sum(int(row["candidates"]) for row in printed[0]) == 15
+    assert [("replay" in row["baseline"], row["seeds"]) for row in printed[-1]] == [(True, "5")] * 2
+    promised = re.findall(r"`([\w/-]+\.(?:pdf|tex|csv|md))`", page.read_text(encoding="utf-8"))
+    assert len(promised) == 7 and all(Path("study", name).stat().st_size for name in promised)
+    assert Path("study/strategies.pdf").read_bytes().startswith(b"%PDF")
+    for row in printed[-1]:
+        mean, _, margin = row["AA"][1:].split()[:3]
+        assert rf"{mean} $\pm$ {margin}" in Path("study/table-paired.tex").read_text("utf-8")
 
 
 @each_page(commands)
@@ -80,7 +93,7 @@ def test_the_commands_on_a_page_are_understood(page):
     for command in commands(page):
         args = make_parser().parse_args(command)
         if command[0] == "reproduce" and args.name:
-            assert args.name in PRESETS | APPENDIX | STUDIES
+            assert args.name in PRESETS
 
 
 @each_page(lambda page: True)

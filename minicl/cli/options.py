@@ -49,10 +49,8 @@ def add_settings(parser: argparse.ArgumentParser, settings: type[Settings]) -> d
             text += f": {', '.join(declared.choices)}, or your own FILE.py:{declared.plugin}"
         elif declared.choices:
             options = {"nargs": "+", "type": str.lower, "choices": declared.choices}
-        if kind is not bool and (usual := as_typed(declared.listed or field.default)) not in (
-            "",
-            None,
-        ):
+        usual = as_typed(declared.listed or field.default)
+        if kind is not bool and usual not in ("", None):
             text += f" (default: {usual})"
         if declared.group not in groups:
             groups[declared.group] = parser.add_argument_group(declared.group)

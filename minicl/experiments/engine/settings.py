@@ -39,13 +39,22 @@ class Settings(WithPieces):
     train_size: int | None = declare(None, DATA, "training examples per task (default: all)")
     test_size: int | None = declare(None, DATA, "test examples per task (default: all)")
     validation: float = declare(0.0, DATA, "test on this share of the training set instead")
-    seed: int = declare(0, TRAINING, "of all that is random", flags=("--seeds", "--seed"))
+    seed: int = declare(0, TRAINING, "a run is made with each seed", flags=("--seeds", "--seed"))
     hooks: tuple[str, ...] = declare(
-        (), PLUGINS, "your own", plugin="CLASS", flags=("--hook", "--hooks")
+        (),
+        PLUGINS,
+        "your own hooks, beside any strategy",
+        plugin="CLASS",
+        flags=("--hook", "--hooks"),
     )
     options: tuple[str, ...] = ()  # of strategies and plug-ins, such as "si.damping=0.001"
     save_model: str = declare(
-        "no", OUTPUT, "keep the model", compare=False, choices=SAVING, alone="last"
+        "no",
+        OUTPUT,
+        "save the model, for `minicl predict`",
+        compare=False,
+        choices=SAVING,
+        alone="last",
     )
 
     def __post_init__(self) -> None:

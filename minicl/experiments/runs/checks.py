@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from minicl.errors import require, require_count
+from minicl.errors import InputError, require, require_count
 from minicl.growth.grower import check_depths
 from minicl.nn import RowMasks
 from minicl.nn.resnets import check_blocks
@@ -20,8 +20,8 @@ def check_combinations(config: Config) -> None:
     def refuse(names: Iterable[str], reason: str) -> None:
         """Unless those settings are at their defaults."""
         for name in names:
-            usual = getattr(config, name) == getattr(type(config), name)
-            require(usual, f"{config.describe([name])} {reason}")
+            if getattr(config, name) != getattr(type(config), name):
+                raise InputError(f"{config.describe([name])} {reason}")
 
     RowMasks(config.alpha).nominal_rows(config.width)
     check_depths(config.blocks)

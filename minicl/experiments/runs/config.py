@@ -48,9 +48,11 @@ class Config(Settings):
         "rotated", DATA, "how tasks are made", choices=SCENARIOS, plugin="FUNCTION"
     )
     setting: str = declare("domain", DATA, "what the network must tell apart", choices=SETTINGS)
-    tasks: int = declare(5, DATA, "how many", most=1000)
-    angles: tuple[float, ...] = declare((), DATA, "of the rotated tasks (default: 0 22.5 45 ...)")
-    class_order: tuple[str, ...] = declare((), DATA, "of the split tasks; or random, by the seed")
+    tasks: int = declare(5, DATA, "the number of tasks", most=1000)
+    angles: tuple[float, ...] = declare(
+        (), DATA, "a rotated task for each (default: 0 22.5 45 ...)"
+    )
+    class_order: tuple[str, ...] = declare((), DATA, "split the classes in this order, or: random")
     pad: int = declare(0, DATA, "pixels of zeros around each image")
     standardise: bool = declare(False, DATA, "give the inputs mean 0 and SD 1")
 
@@ -73,7 +75,9 @@ class Config(Settings):
     dropout: float = declare(0.0, NETWORK, "the probability of dropping a hidden unit")
 
     blocks: tuple[int, ...] = declare((2,), RESIDUAL, "in a stage; give several, and it grows")
-    grow: str = declare("between-tasks", RESIDUAL, "when", choices=("between-tasks", "trigger"))
+    grow: str = declare(
+        "between-tasks", RESIDUAL, "when to grow", choices=("between-tasks", "trigger")
+    )
     tolerance: float = declare(1.4, RESIDUAL, "the trigger's rise in the Lipschitz constant")
     window: int | None = declare(None, RESIDUAL, "its epochs to smooth over (default: 10 in 164)")
     reserve: int | None = declare(None, RESIDUAL, "epochs at the last depth (default: 30 in 164)")
@@ -90,7 +94,7 @@ class Config(Settings):
     strategy: str = declare(
         "naive", STRATEGY, "NAME, NAME+NAME or FILE.py:CLASS", flags=("--strategy", "--strategies")
     )
-    strength: float | None = declare(None, STRATEGY, "of the penalty or distillation")
+    strength: float | None = declare(None, STRATEGY, "weight of the penalty or distillation")
     buffer_size: int | None = declare(None, STRATEGY, "old examples to keep")
 
     test_on: str = declare("all", OUTPUT, "the tasks to test after each one", choices=TEST_ON)
@@ -107,9 +111,7 @@ class Config(Settings):
         check_combinations(self)
         if self.angles:
             self._derive("tasks", len(self.angles))
-            if self.angles == usual_angles(
-                self.tasks
-            ):  # so that it is one run, however it is given
+            if self.angles == usual_angles(self.tasks):  # one run, however it is given
                 self._derive("angles", ())
         if self.setting == "task":
             self._derive("heads", "per-task")
