@@ -24,7 +24,12 @@ def label(config: Settings, names: Sequence[str]) -> str:
 
 
 def with_error_bars(
-    axes: Axes, x: Sequence[float], samples: Sequence[Sequence[float]], i: int, name: str
+    axes: Axes,
+    x: Sequence[float],
+    samples: Sequence[Sequence[float]],
+    i: int,
+    name: str,
+    style: str = "o-",
 ) -> None:
     """Means over seeds, with one SD either way wherever there are several.
 
@@ -33,7 +38,7 @@ def with_error_bars(
     sds = [float(np.std(values, ddof=1)) if len(values) > 1 else np.nan for values in samples]
     means = [float(np.mean(values)) for values in samples]
     axes.errorbar(
-        x, means, sds, fmt=f"o-C{i % 10}", markersize=4, capsize=3, label=name or "minicl"
+        x, means, sds, fmt=f"{style}C{i % 10}", markersize=4, capsize=3, label=name or "minicl"
     )
 
 

@@ -209,7 +209,8 @@ def plot_bounds(runs: Sequence[BoundsRun]) -> Figure:
         widths = [config.width for config in groups]
         for i, (key, name) in enumerate(CURVES.items()):
             samples = [[run.bounds[key] for run in seeds] for seeds in groups.values()]
-            with_error_bars(axes, widths, samples, i, name)
+            style = "x:" if key == "tight_certificate" else "o-"  # it lies almost on (C)
+            with_error_bars(axes, widths, samples, i, name, style)
         width_axis(axes, widths)
         axes.set(title=f"Hidden layers: {depth}", yscale="log", ylim=limits)
     panels[0].set_ylabel("Largest change in the old task's logits")
