@@ -13,6 +13,8 @@ MOST = {"units": 2**24, "epochs": 10**6}
 
 
 class Declaration(NamedTuple):
+    """What the command line and the checks have to know about a setting."""
+
     group: str
     help: str
     choices: Collection[str] = ()

@@ -11,6 +11,8 @@ ROUNDING = 1e-9  # an effect this small is no effect, even if the data have no n
 
 
 class Estimate(NamedTuple):
+    """A value and its 95% interval, which is value ± margin."""
+
     value: float
     margin: float  # half the width of the interval
 
@@ -30,6 +32,7 @@ class Estimate(NamedTuple):
 
 
 def mean_of(values: Sequence[float]) -> Estimate:
+    """Estimate the mean of two or more `values`. Its standard error is SD / √n."""
     n = len(values)
     return Estimate.of(float(np.mean(values)), np.std(values, ddof=1) / np.sqrt(n), n - 1)
 

@@ -213,6 +213,7 @@ def differing(configs: Iterable[Settings]) -> list[str]:
 
 
 def limit_runs(count: int) -> None:
+    """Refuse a sweep of `count` runs if that is too many."""
     require(count <= MOST_RUNS, f"that is {count:,} runs; the limit for one sweep is {MOST_RUNS:,}")
 
 

@@ -30,6 +30,7 @@ def trial_seconds(
 
 
 def in_words(seconds: float) -> str:
+    """Return text such as "about 3 hours"."""
     for unit, size in [("days", 86400), ("hours", 3600), ("minutes", 60)]:
         if seconds >= 2 * size:
             return f"about {seconds / size:,.0f} {unit}"

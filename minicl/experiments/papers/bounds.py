@@ -186,6 +186,7 @@ def while_learning(old: Model, tasks: Sequence[Task], config: Config) -> list[di
 
 
 def analyse(report: Report, runs: Sequence[BoundsRun]) -> None:
+    """Add the table of bounds, and the plots."""
     groups, rows = pool_seeds(runs), []
     for config, seeds in groups.items():
         row = {name: config.as_dict()[name] for name in [*differing(groups), "depth", "width"]}
@@ -200,6 +201,7 @@ def analyse(report: Report, runs: Sequence[BoundsRun]) -> None:
 
 
 def plot_bounds(runs: Sequence[BoundsRun]) -> Figure:
+    """Plot the bounds and the drift against width, with a panel for each depth."""
     depths = sorted({run.config.depth for run in runs})
     y = [run.bounds[key] for run in runs for key in CURVES if 0 < run.bounds[key] < math.inf]
     limits = (min(y) / 2, max(y) * 2) if y else None  # the same for every panel
@@ -220,6 +222,7 @@ def plot_bounds(runs: Sequence[BoundsRun]) -> Figure:
 
 
 def plot_certified(runs: Sequence[BoundsRun]) -> Figure:
+    """Plot the true and the certified accuracy against the steps on the second task."""
     figure, (axes,) = new_figure(size=(7.6, 4.4))
     for i, (config, seeds) in enumerate(pool_seeds(runs).items()):
         for key, style in [("true", "-"), ("certified", "--")]:
@@ -240,6 +243,7 @@ class BoundsFolder(Folder[BoundsConfig, BoundsRun]):
 
 
 def plan(scale: Scale) -> list[BoundsConfig]:
+    """Return the preset's runs: three depths at several widths."""
     size = min(6000, len(scale.dataset.x_train)) if scale.dataset else 6000
     widths = (32, 128) if scale.quick else (32, 128, 512, 1024)
     return [

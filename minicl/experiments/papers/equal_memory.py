@@ -31,6 +31,7 @@ def equal_memory() -> list[Config]:
 
 
 def approach(config: Config) -> str:
+    """Name the way in which `config` spends its memory."""
     if config.alpha < 1:
         return "row masks"
     if len(config.blocks) > 1:
@@ -39,6 +40,7 @@ def approach(config: Config) -> str:
 
 
 def against_memory(report: Report, runs: Sequence[Run]) -> None:
+    """Add a table, and plots of AA against memory and against time."""
     curves: dict[str, list[list[Run]]] = {}
     rows = []
     for config, group in pool_seeds(runs).items():

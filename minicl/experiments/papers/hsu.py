@@ -40,6 +40,7 @@ PUBLISHED = {  # Hsu et al.'s mean and SD over ten runs, in those settings, and 
 
 
 def split_mnist() -> list[Config]:
+    """Return the runs of five methods in each of the three settings."""
     configs = []
     for setting in SETTINGS:
         base = HSU.replace(setting=setting)
@@ -50,6 +51,7 @@ def split_mnist() -> list[Config]:
 
 
 def split_mnist_tuning() -> list[Config]:
+    """Return the runs that chose the penalties' strengths, on validation data."""
     return [
         HSU.replace(setting=setting, strategy=strategy, strength=strength, validation=0.1)
         for setting in SETTINGS
@@ -64,6 +66,7 @@ def agrees(ours: float, mean: float, sd: float) -> bool:
 
 
 def against_hsu(report: Report, runs: Sequence[Run]) -> None:
+    """Add a table and a plot of our results beside theirs."""
     figure, panels = new_figure(3, size=(4.2, 3.8))
     rows = []
     for config, group in pool_seeds(runs).items():
@@ -91,6 +94,7 @@ def against_hsu(report: Report, runs: Sequence[Run]) -> None:
 
 
 def tuning(report: Report, runs: Sequence[Run]) -> None:
+    """Add a table and a plot of AA against each penalty's strength."""
     figure, panels = new_figure(3, size=(4.2, 3.8))
     curves: dict[tuple[str, str], dict[float, list[float]]] = {}
     for config, group in pool_seeds(runs).items():

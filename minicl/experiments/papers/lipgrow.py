@@ -29,6 +29,8 @@ VARYING = ("blocks", "method", "grow_at", "tolerance", "lr", "lr_schedule", "mil
 
 @dataclass(frozen=True)
 class Size:
+    """The network and the epochs of the experiments, at one scale."""
+
     base: GrowthConfig
     milestones: tuple[int, ...]  # hand-tuned growth epochs
     spacing: int  # of the growth epochs that are tried
@@ -54,6 +56,7 @@ TINY_IMAGENET = Size(
 
 
 def size_for(scale: Scale) -> Size:
+    """Choose the `Size` for `scale`, and fit it to the dataset."""
     require(not (scale.quick and scale.paper_size), "give --quick or --paper-size, not both")
     size, dataset = QUICK if scale.quick else LAPTOP, scale.dataset
     if scale.paper_size:
@@ -80,6 +83,7 @@ def single_growths(size: Size) -> list[GrowthConfig]:
 
 
 def insertion(size: Size) -> list[GrowthConfig]:
+    """One schedule, with each of the three ways to make new blocks."""
     fixed = replace(size.base, schedule="fixed", grow_at=size.milestones)
     return [replace(fixed, method=method) for method in ("clone", "zero", "random")]
 
@@ -95,6 +99,7 @@ def cosines(size: Size) -> list[GrowthConfig]:
 
 
 def tolerances(size: Size) -> list[GrowthConfig]:
+    """LipGrow, with each tolerance from 1.2 to 1.5."""
     return [replace(size.base, tolerance=t) for t in (1.2, 1.25, 1.3, 1.35, 1.4, 1.45, 1.5)]
 
 
@@ -124,6 +129,7 @@ def risks(runs: Sequence[GrowthRun]) -> list[tuple[float, float, float]]:
 
 
 def risk(report: Report, runs: Sequence[GrowthRun]) -> None:
+    """Add plots of both risks of growing against the Lipschitz constant."""
     from scipy.stats import linregress
 
     points = np.reshape(risks(runs), (-1, 3))
@@ -169,6 +175,7 @@ def rivals(report: Report, runs: Sequence[GrowthRun]) -> None:
 
 
 def tolerance(report: Report, runs: Sequence[GrowthRun]) -> None:
+    """Add plots of the accuracy and of PPE against the tolerance."""
     groups = pool_seeds(sorted(runs, key=lambda run: run.config.tolerance))
     figure, panels = new_figure(2)
     lines = []
@@ -237,6 +244,8 @@ def add(
     findings: Callable[[Report, Sequence[GrowthRun]], None],
     seeds: tuple[int, ...] = (0, 1, 2),
 ) -> None:
+    """Add the preset for the appendix with this `letter`."""
+
     def analyse(report: Report, runs: Sequence[GrowthRun]) -> None:
         add_summary(report, runs)
         findings(report, runs)

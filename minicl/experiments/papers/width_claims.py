@@ -27,6 +27,8 @@ NEEDS_PAIRS = "needs both kinds of run at three widths"
 
 
 class Verdict(NamedTuple):
+    """Whether some runs support a claim, and why."""
+
     claim: str
     runs: str  # which ones it is about
     verdict: str
@@ -100,6 +102,7 @@ def diminishing_returns(runs: Sequence[Run]) -> Iterator[Verdict]:
 
 
 def adam_too(runs: Sequence[Run]) -> Iterator[Verdict]:
+    """Width's returns also diminish with Adam."""
     for verdict in diminishing_returns(_where(runs, optimizer="adam")):
         yield verdict._replace(claim=f"With Adam too. {verdict.claim}")
 
@@ -168,6 +171,7 @@ def movement_fit(runs: Sequence[Run]) -> PowerLaw | None:
 
 
 def wider_moves_less(runs: Sequence[Run]) -> Iterator[Verdict]:
+    """The weights' movement falls with width, and as fast as the paper says."""
     claim = "Wider networks move less (beta > 0)"
     for label, group in _families(runs):
         fit = movement_fit(group)

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 def check_combinations(config: Config) -> None:
+    """Refuse settings that do not go together, or that would have no effect."""
+
     def refuse(names: Iterable[str], reason: str) -> None:
         """Unless those settings are at their defaults."""
         for name in names:

@@ -20,6 +20,7 @@ DEGREES_PER_TASK = 22.5
 
 
 def usual_angles(tasks: int) -> tuple[float, ...]:
+    """Return the width paper's angles, continued for so many `tasks`."""
     return tuple(DEGREES_PER_TASK * t for t in range(tasks))
 
 

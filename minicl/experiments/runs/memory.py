@@ -42,6 +42,7 @@ def _padded_shape(config: Config, dataset: Dataset) -> tuple[int, ...]:
 
 
 def parameter_count(config: Config, dataset: Dataset) -> int:
+    """Estimate how many parameters the run's network has at its end."""
     inputs = math.prod(_padded_shape(config, dataset))
     inputs *= config.tasks if config.input_layers == "per-task" else 1
     if config.network in RESIDUAL:

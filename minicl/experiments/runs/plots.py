@@ -68,6 +68,8 @@ def for_each_dataset(runs: Sequence[Run], draw: Draw, ylabel: str) -> Figure:
 
 
 def accuracy_matrices(runs: Sequence[Run]) -> Figure:
+    """Heat maps of the accuracy on each task after each task, as means over seeds."""
+
     def draw(axes: Axes, seeds: list[Run]) -> None:
         mean = np.mean([run.result.accuracy for run in seeds], axis=0)
         accuracy_heat_map(axes, mean, _task_names(seeds), "")
@@ -76,6 +78,8 @@ def accuracy_matrices(runs: Sequence[Run]) -> Figure:
 
 
 def curves(runs: Sequence[Run]) -> Figure:
+    """Each task's accuracy against the number of steps."""
+
     def draw(axes: Axes, seeds: list[Run]) -> None:
         curves = [run.curves for run in seeds if run.curves]
         steps, ends = curves[0]["steps"], curves[0]["ends"]

@@ -8,6 +8,8 @@ from minicl.experiments.runs.config import Config
 
 @dataclass(frozen=True)
 class Published:
+    """A paper's figures for one configuration."""
+
     authors: str
     source: str  # such as "Table 1a"
     metrics: dict[str, float]  # fractions
