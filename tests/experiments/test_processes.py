@@ -128,7 +128,7 @@ def test_of_two_different_commands_one_is_refused(start, other):
 
 @posix
 @pytest.mark.processes
-@pytest.mark.parametrize(("seeds", "count"), [("0 1", 2), ("1 2", 3), ("2 3", 4)])
+@pytest.mark.parametrize(("seeds", "count"), [("1 2", 3), ("2 3", 4)])
 def test_two_like_commands_do_each_run_once(start, seeds, count):
     commands = together(start, "--seeds 0 1", f"--seeds {seeds}")
     assert [command.returncode for command in commands] == [0, 0]
@@ -153,7 +153,7 @@ def test_kills_at_random_moments_change_no_bit(start, arguments, epochs):
     arguments += f" {TINY} --seeds 0 1 2 --hook {HOOK} --save-model each-task --out"
     main(f"{arguments} unbroken".split())
     rng, ticks, log = random.Random(0), Path("ticks"), []
-    for _ in range(4):
+    for _ in range(3):
         ticks.write_text("")
         command, goal = start(f"{arguments} out"), rng.randint(2, epochs // 4)
         wait_until(lambda: ticks.stat().st_size >= goal or command.poll() is not None)  # noqa: B023

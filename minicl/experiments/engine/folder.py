@@ -184,7 +184,7 @@ class Folder(Store[R], Generic[S, R]):
         for start in (f".{self.name}.", f".{self.report_name}.", "checkpoints/.", "models/*/."):
             for path in self.path.glob(f"{start}*.partial"):
                 path.unlink(missing_ok=True)
-        begun = [entry.config for entry in self.begun()]
+        begun: list[Any] = [entry.config for entry in self.begun()]
         done = {run.config: run.config for run in self.runs()} if begun else {}
         for config in begun:
             if config in done and not config.wants_more_than(done[config]):
