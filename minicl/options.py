@@ -2,10 +2,11 @@
 
 import ast
 import inspect
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from minicl.errors import InputError, require
@@ -26,6 +27,7 @@ class Piece:
     positional: int = 0
     aliases: tuple[str, ...] = ()
     yields: bool = False  # whether it leaves an option to another piece that also has it
+    makes_tasks: bool = False  # then its options choose the problem, and are not for tuning
 
     @property
     def short(self) -> str:
@@ -55,7 +57,7 @@ class Piece:
             raise InputError(f"{self.name} cannot be made with {dict(options)}: {error}") from error
 
 
-@cache
+@lru_cache(maxsize=16)  # not all, since each run has its own copy of a plug-in
 def arguments_of(make: Callable[..., Any]) -> dict[str, Any]:
     """Return the named arguments of a class or a function, with their defaults."""
     parameters = inspect.signature(make).parameters.values()
@@ -102,4 +104,7 @@ def share_out(pieces: Sequence[Piece], options: Mapping[str, Any]) -> dict[str, 
         for name in found:
             require(key not in shares[name], f"{name}'s {key} is given twice")
             shares[name][key] = value
+            if isinstance(value, tuple) and isinstance(found[name].options[key], int | float):
+                advice = "for several runs, put spaces between the values"
+                warnings.warn(f"{option} is given the tuple {value}; {advice}", stacklevel=1)
     return shares

@@ -10,6 +10,7 @@ import builtins
 import hashlib
 import inspect
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
@@ -21,13 +22,14 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from minicl.errors import require
+from minicl.errors import InputError, require
 from minicl.nn import Layer
 from minicl.nn.mode import Temporarily
 
 Sources = dict[str, bytes]  # a plug-in's file, and then its neighbours, by their paths from there
 Snapshot = Mapping[str, Sources]  # by FILE.py
 
+LIBRARIES = {"minicl", *sys.stdlib_module_names}  # never taken from beside a plug-in
 _SNAPSHOT: ContextVar[Snapshot | None] = ContextVar("plug-ins", default=None)
 
 
@@ -43,6 +45,13 @@ def snapshot(names: Iterable[str]) -> Snapshot:
 def using(files: Snapshot) -> AbstractContextManager[None]:
     """Within a `with` block, take plug-ins from a snapshot, and not from the disk."""
     return Temporarily(_SNAPSHOT, files)
+
+
+def start_afresh(files: Snapshot) -> None:
+    """Have these files run again when they are next needed, so that their variables start anew."""
+    names = {_Package.name_of(sources) for sources in files.values()}
+    for name in [name for name in list(sys.modules) if name.partition(".")[0] in names]:
+        del sys.modules[name]
 
 
 def plugin_digest(name: str) -> str:
@@ -90,12 +99,16 @@ def _sources(file: str) -> Sources:
     if kept := (_SNAPSHOT.get() or {}).get(file):
         return kept
     path = Path(file).expanduser()
-    require(path.is_file(), f"there is no file {path}")
+    require(path.is_file(), f"there is no file {path}, looking from {Path.cwd()}")
     sources, todo = {}, [path.name]
     while todo:
         if (name := todo.pop()) not in sources and (path.parent / name).is_file():
             sources[name] = (path.parent / name).read_bytes()
-            todo += _imported_files(name, sources[name])
+            try:
+                todo += _imported_files(name, sources[name])
+            except SyntaxError as error:
+                where = f"{path.parent / name}, line {error.lineno}"
+                raise InputError(f"there is a syntax error in {where}: {error.msg}") from error
     return sources
 
 
@@ -112,7 +125,7 @@ def _imported_files(name: str, source: bytes) -> list[str]:
                 start += node.module.split(".") if node.module else []
                 yield from ([*start, alias.name] for alias in node.names)
 
-    ours = [parts for parts in modules() if parts[0] not in {"minicl", *sys.stdlib_module_names}]
+    ours = [parts for parts in modules() if parts[0] not in LIBRARIES]
     stems = {"/".join(parts[:end]) for parts in ours for end in range(1, len(parts) + 1)}
     return [stem + ending for stem in sorted(stems) for ending in (".py", "/__init__.py")]
 
@@ -127,31 +140,29 @@ class _Package(MetaPathFinder, Loader):
         self.name, self.folder, self.sources = name, folder, sources
         self.files = {self._module_name(path): path for path in sources}
 
+    @staticmethod
+    def name_of(sources: Sources) -> str:
+        return f"minicl_plugin_{hashlib.sha256(repr(sources).encode()).hexdigest()[:16]}"
+
     @classmethod
     def of(cls, file: str) -> "_Package":
         sources = _sources(file)
-        name = f"minicl_plugin_{hashlib.sha256(repr(sources).encode()).hexdigest()[:16]}"
+        name = cls.name_of(sources)
         for finder in sys.meta_path:
             if isinstance(finder, cls) and finder.name == name:
                 return finder
-        sys.meta_path.append(
-            package := cls(name, Path(file).expanduser().absolute().parent, sources)
-        )
+        package = cls(name, Path(file).expanduser().absolute().parent, sources)
+        sys.meta_path.append(package)
         return package
 
     def main(self) -> ModuleType:
         return import_module(next(iter(self.files)))
 
     def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        is_package = any(
-            f"{other}.".startswith(f"{name}.") and other != name for other in self.files
-        )
+        is_package = any(other.startswith(f"{name}.") for other in self.files)
         is_package |= self.files.get(name, "").endswith("/__init__.py")
-        return (
-            ModuleSpec(name, self, is_package=is_package)
-            if is_package or name in self.files
-            else None
-        )
+        known = is_package or name in self.files
+        return ModuleSpec(name, self, is_package=is_package) if known else None
 
     def exec_module(self, module: ModuleType) -> None:
         if path := self.files.get(module.__name__):
@@ -164,15 +175,15 @@ class _Package(MetaPathFinder, Loader):
     ) -> Any:
         """Take the place of `import`: look among the neighbours first."""
         top = name.partition(".")[0]
-        loaded = getattr(sys.modules.get(top), "__file__", None)  # the user's program may have it
-        shared = loaded and Path(loaded).is_relative_to(self.folder)
-        if (
-            level == 0
-            and not shared
-            and top != "minicl"
-            and top not in sys.stdlib_module_names
-            and self.find_spec(f"{self.name}.{top}", None)
-        ):
+        beside = level == 0 and top not in LIBRARIES and self.find_spec(f"{self.name}.{top}", None)
+        loaded = getattr(sys.modules.get(top), "__file__", None)
+        if beside and loaded and Path(loaded).is_relative_to(self.folder):
+            warnings.warn(
+                f"this program has imported {top} itself, so the plug-in gets that module. If you "
+                "have edited its file since, restart Python: the record would name the new version",
+                stacklevel=2,
+            )
+        elif beside:
             scope, level = {"__package__": self.name}, 1
         return builtins.__import__(name, scope, None, names, level)
 

@@ -1,6 +1,7 @@
 """How the command and the examples end when something goes wrong."""
 
 import io
+import os
 import signal
 import sys
 import threading
@@ -40,6 +41,9 @@ def plain_errors() -> Iterator[None]:
         warnings.showwarning = warn
         try:
             yield
+        except BrokenPipeError:  # as in `minicl report ... | head`, whose reader has had enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise SystemExit(1) from None
         except (InputError, OSError) as error:
             print(f"error: {error}", file=sys.stderr)
             raise SystemExit(2) from None

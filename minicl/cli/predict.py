@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--task", metavar="TASK", help="the examples' task: a name, or a number from 1"
     )
+    parser.add_argument("--files", action="store_true", help="add a tab and each example's file")
     parser.add_argument(
         "--plugins", action="store_true", help="allow running the FILE.py that the model names"
     )
@@ -21,5 +22,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     saved = SavedModel(args.model, args.plugins)
     task = None if args.task is None else saved.task_number(args.task)
-    for name in saved.predict_files(args.inputs, task):
-        print(" ".join(name.splitlines()))
+    if args.files:
+        lines = [f"{name}\t{file}" for file, name in saved.predict_each(args.inputs, task)]
+    else:
+        lines = saved.predict_files(args.inputs, task)
+    for line in lines:
+        print(" ".join(line.splitlines()))

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     found = {
-        kind: [f for f in map(kind, args.folder) if f.runs() or any(f.begun())]
+        kind: [f for f in map(kind, args.folder) if f.json.exists() or f.runs() or any(f.begun())]
         for kind in KINDS.values()
     }
     paths = {folder.path for folders in found.values() for folder in folders}

@@ -6,6 +6,7 @@ from minicl.cli import options
 from minicl.errors import require
 from minicl.experiments import Config, ResultFolder, Sweep, grid
 from minicl.experiments.runs.config import STRATEGY_SETTINGS
+from minicl.experiments.runs.own import fitted
 from minicl.plugins import is_plugin
 from minicl.strategies import STRATEGIES
 from minicl.strategies.catalog import options_of
@@ -44,11 +45,7 @@ def main(args: argparse.Namespace) -> None:
         lists.setdefault("tasks", [len(args.angles)])
         require(lists["tasks"] == [len(args.angles)], "--angles gives the tasks; leave out --tasks")
     configs = grid(Config, options.options_from(args), dataset=[dataset.name], **lists)
-    if not args.tasks:  # a scenario of your own may decide how many there are
-        configs = [
-            c.replace(tasks=len(c.make_tasks(dataset))) if is_plugin(c.scenario) else c
-            for c in configs
-        ]
+    configs = [fitted(c, dataset, bool(args.tasks), bool(args.width)) for c in configs]
     varying = [*STRATEGY_SETTINGS, "hooks"]
     sweep = Sweep(configs, [dataset], ResultFolder(args.out), resources, varying)
     options.run_and_report(sweep, args, validation=validation)

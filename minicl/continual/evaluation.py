@@ -125,9 +125,13 @@ def setting_of(model: Model, tasks: Sequence[Task]) -> str:
     """
     if model.needs_task:
         return "task"
+    return "class" if bring_new_classes(tasks) else "domain"
+
+
+def bring_new_classes(tasks: Sequence[Task]) -> bool:
+    """Tell whether there are several `tasks`, and no two of them have a class in common."""
     labels = [set(np.union1d(task.dataset.y_train, task.dataset.y_test)) for task in tasks]
-    apart = len(tasks) > 1 and sum(map(len, labels)) == len(set().union(*labels))
-    return "class" if apart else "domain"
+    return len(tasks) > 1 and sum(map(len, labels)) == len(set().union(*labels))
 
 
 def check_model(model: Model) -> None:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import inspect
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 from minicl.continual import evaluation
@@ -45,6 +47,7 @@ def running(trainer: Trainer, model: Model, hooks: Sequence[Hook] = ()) -> Itera
     require_type("hooks", hooks, Sequence)
     for hook in hooks:
         require_type("a hook", hook, Hook)
+        _warn_of_misspelling(hook)
         collect(hook, {}, 0, 0)  # throws away what an interrupted run has left
     own = [type(hook).__name__ for hook in hooks if overrides(hook, "class_scores")]
     require(len(own) < 2, f"{' and '.join(own)} each classify in their own way; use only one")
@@ -61,6 +64,17 @@ def running(trainer: Trainer, model: Model, hooks: Sequence[Hook] = ()) -> Itera
             yield
     finally:
         vars(optimizer).update(settings)
+
+
+def _warn_of_misspelling(hook: Hook) -> None:
+    """A method called `after_trainig` would never run, and nothing else would say so."""
+    kind = type(hook)
+    for name in [name for name, value in vars(kind).items() if inspect.isfunction(value)]:
+        if not name.startswith("_") and not any(hasattr(base, name) for base in kind.__bases__):
+            unused = [moment for moment in vars(Hook) if moment not in vars(kind)]
+            for meant in get_close_matches(name, unused, n=1, cutoff=0.85):
+                advice = f"did you mean {meant}?"
+                warnings.warn(f"minicl never calls {kind.__name__}.{name}; {advice}", stacklevel=1)
 
 
 @contextmanager

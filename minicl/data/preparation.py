@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
@@ -73,14 +73,16 @@ class Preparation:
 
         A path is an image, a folder of images, an .npy or .npz file, or a table.
         """
-        paths = [paths] if isinstance(paths, str | Path) else paths
-        require(len(paths) > 0, "there are no inputs to read")
-        files = [file for path in paths for file in _files(Path(path).expanduser())]
         pieces = []
-        for images, group in groupby(files, is_image):
+        for images, group in groupby(_all_files(paths), is_image):
             some = list(group)
             pieces += [self._images(some)] if images else [self._array_or_table(f) for f in some]
         return np.concatenate(pieces)
+
+    def read_each(self, paths: Sequence[str | Path]) -> Iterator[tuple[str, Array]]:
+        """Yield the same examples file by file, each time with the file's path."""
+        for file in _all_files(paths):
+            yield str(file), self._images([file]) if is_image(file) else self._array_or_table(file)
 
     def apply(self, x: ArrayLike, where: str = "the input") -> Array:
         """Return the raw examples `x`, or a single one, as (N, inputs) of float32."""
@@ -169,6 +171,12 @@ def _kind_of_pixels(dataset: Dataset) -> str | None:
     unscaled_images = scaling == [("divide", 1)] or (x.ndim > 2 and not scaling)
     fractions = all(v.min() >= 0 and v.max() <= 1 for v in (x, dataset.x_test))
     return "0-1" if unscaled_images and fractions else None
+
+
+def _all_files(paths: Sequence[str | Path]) -> list[File]:
+    paths = [paths] if isinstance(paths, str | Path) else paths
+    require(len(paths) > 0, "there are no inputs to read")
+    return [file for path in paths for file in _files(Path(path).expanduser())]
 
 
 def _files(path: Path) -> list[File]:

@@ -3,7 +3,7 @@
 import ast
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,13 @@ class SavedModel:
     def predict_files(self, paths: Sequence[str | Path], task: int | None = None) -> list[str]:
         """Do the same for the examples in images, folders of images, arrays and tables."""
         return self._classify(self._preparation(task).read(paths), task)
+
+    def predict_each(
+        self, paths: Sequence[str | Path], task: int | None = None
+    ) -> Iterator[tuple[str, str]]:
+        """Yield each example's file, with the name of its class."""
+        for file, x in self._preparation(task).read_each(paths):
+            yield from ((file, name) for name in self._classify(x, task))
 
     def task_number(self, text: str) -> int:
         """Return the place of the task that `text` names, or else gives as a number from 1."""
@@ -95,7 +102,7 @@ class SavedModel:
         for name in filter(is_plugin, [*needed, *notes["classifiers"]]):
             require(plugins, f"this model needs {name}; if you trust that file, give --plugins")
             if any(notes["plugins"].get(k) != v for k, v in plugin_digests(name).items()):
-                warnings.warn(f"{name} has been edited since it was trained with", stacklevel=3)
+                warnings.warn(f"{name} has been edited since this model was trained", stacklevel=3)
         forms = [(task["name"], notes["forms"][task["form"]]) for task in notes["tasks"]]
         tasks = [_empty_task(name, f["shape"], f["inputs"], f["classes"]) for name, f in forms]
         # The other plug-ins were needed only for training, and are not loaded.

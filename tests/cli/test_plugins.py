@@ -1,5 +1,8 @@
 """Hooks, scenarios, optimisers, layers and networks from a user's own file."""
 
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -22,7 +25,7 @@ class Norm(Hook):
         self.log("norm", self.scale * norm(lesson.network.parameters()["hidden1.W"]))
 
 class Told(Hook):
-    def __init__(self, tasks, seed):
+    def __init__(self, tasks, seed, size=1):
         self._told = [len(tasks), seed]
 
     def after_task(self, model, result):
@@ -35,6 +38,24 @@ class Edit(Hook):
         self.log("version", norm(np.ones(1)))
         with open("lab/tools/sizes.py", "w") as file:
             file.write("def norm(W): return 2.0")
+
+class Count(Hook):
+    calls = []
+
+    def after_task(self, model, result):
+        self.calls.append(1)
+        self.log("calls", len(self.calls))
+
+class Typo(Hook):
+    def after_trainig(self, lesson):
+        pass
+
+def flip(dataset, tasks=2):
+    dataset.y_train[:] = 2 - dataset.y_train
+    return rotated(dataset, range(tasks))
+
+def some(dataset, tasks=2):
+    return rotated(dataset, range(tasks))
 
 def fan(dataset, step=10):
     return rotated(dataset, [0, step, 2 * step])
@@ -70,6 +91,7 @@ def line(inputs, classes, seed):
 def own(tmp_path):
     (tmp_path / "lab/tools").mkdir(parents=True)
     (tmp_path / "lab/own.py").write_text(OWN)
+    (tmp_path / "lab/broken.py").write_text("import numpy\ndef f(:")
     (tmp_path / "lab/tools/sizes.py").write_text("def norm(W): return (W**2).sum() ** 0.5")
 
 
@@ -122,7 +144,7 @@ def test_a_scenario_an_optimiser_and_a_layer_equal_the_same_by_hand(run, tmp_pat
 
 
 def test_a_network_of_ones_own_trains_and_predicts_only_with_consent(cli, run, tmp_path):
-    run("--network lab/own.py:line --tasks 1 --lr 0.5 --epochs 5 --save-model")
+    run("--network lab/own.py:line --widths 32 --tasks 1 --lr 0.5 --epochs 5 --save-model")
     assert "give --plugins" in cli("predict out tiny.npz").err
     names = cli("predict out tiny.npz --plugins").out.split()
     right = np.mean(np.array(names, int) == np.load(tmp_path / "tiny.npz")["y_test"])
@@ -138,16 +160,44 @@ def test_a_sweep_uses_one_version_of_a_plugin_and_its_neighbours(run, tmp_path):
     assert [values(each, "version") for each in stored_runs(tmp_path / "new")] == [[2]] * 3
 
 
+def test_each_run_gets_a_fresh_copy_of_the_file(run, tmp_path):
+    run("--hook lab/own.py:Count --tasks 2 --seeds 0 1")
+    assert [values(each, "calls") for each in stored_runs(tmp_path / "out")] == [[1, 2]] * 2
+
+
+def test_a_scenario_cannot_change_the_data_of_later_runs(run):
+    with pytest.raises(ValueError, match="read-only"):
+        run("--scenario lab/own.py:flip")
+
+
+def test_what_is_not_given_is_left_to_the_plugins(cli, run, figures, tmp_path):
+    own = "--scenario lab/own.py:some --network lab/own.py:line"
+    assert cli(f"run --backend numpy --dataset tiny.npz --out out {own}").status == 0
+    assert [stored["tasks"] for stored in stored_runs(tmp_path / "out")] == [["0°", "1°"]]
+
+
+def test_likely_slips_get_a_warning(run, tmp_path, monkeypatch):
+    assert "did you mean after_training?" in run("--hook lab/own.py:Typo --tasks 1").err
+    assert "put spaces" in run("--hook lab/own.py:Told --option size=1,2 --tasks 1").err
+    (tmp_path / "a.py").write_text("import minicl, old\nclass A(minicl.Hook): pass")
+    (tmp_path / "old.py").touch()
+    monkeypatch.setitem(sys.modules, "old", SimpleNamespace(__file__=str(tmp_path / "old.py")))
+    assert "restart Python" in run("--hook a.py:A --tasks 1").err
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
         ("--hook Norm", "FILE.py:CLASS"),
-        ("--hook lab/own.py:Leaky", "no Hook called Leaky; it has Norm, Told, Edit"),
+        ("--hook lab/own.py:Leaky", "no Hook called Leaky; it has Norm, Told, Edit, Count"),
         ("--hook lab/gone.py:Norm", "there is no file"),
         ("--hook lab/own.py:Norm --option size=2", "no option size; it has Norm.scale"),
         ("--scenario lab/own.py:nothing", "must return a list of tasks"),
         ("--scenario lab/own.py:fan --tasks 2", "makes 3 tasks, not 2"),
-        ("--network lab/own.py:line --depths 2", "has no argument depth"),
+        ("--network lab/own.py:line --widths 32 --depths 2", "has no argument depth"),
+        ("--network lab/own.py:line --widths 32 64", "has no argument width"),
+        ("--scenario lab/own.py:fan --setting class", "not the class setting"),
+        ("--hook lab/broken.py:Hook", "syntax error in lab/broken.py, line 2"),
         ("--optimizer lab/own.py:Doubled --weight-decay 0.1", "has no argument weight_decay"),
         ("--optimizer lab/own.py:Doubled --momentum 0.9", "is for SGD"),
     ],

@@ -67,6 +67,10 @@ def test_split_tasks_give_the_classes_own_names(cli, run, tmp_path):
     assert cli("predict out shapes/c --task 2").out.split() == ["c"] * 10
     run(f"{line} --setting class --strategy joint --out class")
     assert cli("predict class", *(f"shapes/{n}/0.png" for n in "abcd")).out.split() == [*"abcd"]
+    lines = cli("predict class shapes --files").out.splitlines()
+    assert [line.split("\t")[0] for line in lines] == [line[-7] for line in lines] and len(
+        lines
+    ) == 40
     run(f"{line} --setting domain --out domain")
     assert cli("predict domain shapes/c/0.png").out == "a or c\n"
 

@@ -116,3 +116,5 @@ def test_no_plot_or_table_outlives_the_runs_that_it_shows(cli, run, figures, tmp
     assert gone == {"against-lr.png", "against-lr.pdf", "table-paired.tex"}
     cli("report out --drop seed=0 seed=1")
     assert [path.name for path in tmp_path.glob("out/*.[pt]*")] == ["table-mine.tex"]
+    assert cli("report out out/dropped --out out").status == 0
+    assert len(stored_runs(tmp_path / "out")) == 4

@@ -37,7 +37,10 @@ def test_each_strategy_s_best_on_validation_data_is_tested_over_the_seeds(run, t
         ("6", "2"),
         ("3", "1"),
     ]
-    assert "training" not in run(f"{line} --tune --validation 0.25").err.split("The winners")[1]
+    assert (
+        "training"
+        not in run(f"{line} --tune --validation 0.25").err.split("Testing the winners")[1]
+    )
 
 
 def test_the_test_set_has_no_say_in_tuning(run, tmp_path):
@@ -53,7 +56,37 @@ def test_only_the_named_settings_compete_and_a_winner_at_the_edge_is_pointed_out
     done = run(f"{LEARNS} --epochs 20 21 --lr 1e-6 1e-5 0.1 --tune lr --tune-seeds 5 6")
     assert settings(tmp_path / "out", "epochs", "lr", "seed") == [(20, 0.1, 0), (21, 0.1, 0)]
     assert len(stored_runs(tmp_path / "out/tuning")) == 12
-    assert "its lr is the largest that was tried" in done.err
+    assert "the best lr is the largest that was tried, 0.1" in done.err
+
+
+def test_tuning_again_keeps_one_winner_for_each_method(run, tmp_path):
+    line = f"{LEARNS} --epochs 20 --seeds 0 1 --tune --strategy"
+    run(f"{line} l2 --lr 1e-6 1e-5")
+    run(f"{line} naive --lr 1e-6 0.1")
+    assert "has been beaten" in run(f"{line} l2 --lr 0.1").err
+    run(f"{line} naive --lr 1e-7 1e-8")  # the earlier winner is better than these
+    assert settings(tmp_path / "out", "strategy", "lr") == [("l2", 0.1)] * 2 + [("naive", 0.1)] * 2
+    assert settings(tmp_path / "out/dropped", "strategy", "seed") == [("l2", 0), ("l2", 1)]
+    (rows,) = tables((tmp_path / "out/tuning/chosen.md").read_text(encoding="utf-8"))
+    chosen = {row["for"]: row["chosen"] for row in rows}
+    assert chosen == {"strategy l2": "lr 0.1", "strategy naive": "lr 0.1"}
+
+
+def test_an_option_of_the_scenario_is_not_tuned(run, tmp_path):
+    source = "import minicl\ndef pair(data, angle=0): return minicl.rotated(data, [0, angle])"
+    (tmp_path / "own.py").write_text(source)
+    run("--scenario own.py:pair --option angle=1 90 --lr 0.1 0.2 --tune --save-model")
+    assert sorted(settings(tmp_path / "out", "options")) == [(["angle=1"],), (["angle=90"],)]
+    assert len(list(tmp_path.glob("out/**/model.npz"))) == 2
+
+
+def test_grow_tunes_each_schedule(cli, run, figures, tmp_path):
+    line = "--schedules shallow deep --blocks 1 2 --epochs 9 --batch-size 4 --lr 1e-6 0.02 --lr-floor 0 --tune"
+    done = cli(f"grow --backend numpy --dataset tiny.npz --validation 0.25 --out g {line}")
+    assert [(row["for"], row["chosen"]) for row in tables(done.out)[0]] == [
+        ("shallow", "lr 0.02"),
+        ("deep", "lr 0.02"),
+    ]
 
 
 @pytest.mark.parametrize(

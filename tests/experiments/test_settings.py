@@ -3,10 +3,11 @@
 import copy
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
-from minicl import SGD, InputError, mlp, permuted, rotated, train_continually
-from minicl.experiments import Config, Resources, ResultFolder
+from minicl import SGD, InputError, mlp, rotated, train_continually
+from minicl.experiments import Config, Resources, ResultFolder, grid
 from minicl.experiments.depth import GrowthConfig, GrowthFolder, GrowthSweep
 from minicl.experiments.runs import choices
 from minicl.strategies import EWC
@@ -29,6 +30,21 @@ def test_replace_derives_the_defaults_again_also_on_a_copy(kind, first, then):
 
 def test_replace_keeps_a_value_that_was_given():
     assert Config(lr=0.01).replace(optimizer="adam").lr == 0.01 != Config(optimizer="adam").lr
+
+
+def test_a_grid_takes_values_as_people_write_them():
+    given = {"strategy": "si", "lr": 0.1, "seed": np.arange(2), "angles": [0, 10]}
+    configs = grid(Config, options={"damping": [0.5, 2]}, **given)
+    assert configs == [
+        Config(strategy="si", lr=0.1, angles=(0, 10), options=(f"damping={d}",), seed=seed)
+        for d in (0.5, 2)
+        for seed in (0, 1)
+    ]
+    assert [c.tasks for c in grid(Config, angles=[[0, 10], [5]])] == [1, 2]
+    assert type(Config(seed=np.int64(1)).seed) is int  # which JSON can hold
+    for bad, cause in [({"widths": [8]}, "width"), ({"strategy": [EWC]}, "FILE.py:CLASS")]:
+        with pytest.raises(InputError, match=cause):
+            grid(Config, **bad)
 
 
 def test_an_entry_in_the_table_is_all_that_a_new_choice_needs(monkeypatch):
@@ -69,16 +85,16 @@ def test_a_growth_sweep_takes_a_dataset_of_any_name(tiny, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("make", "recorded"),
-    [
-        (lambda data: rotated(data, [0, 22.5, 45, 67.5, 90]), ("rotated", 5, ())),
-        (lambda data: rotated(data, [0, -30]), ("rotated", 2, (0, -30))),
-        (lambda data: permuted(data, 3), ("given", 3, ())),
-    ],
+    ("angles", "recorded"), [([0, 22.5, 45, 67.5, 90], ()), ([0, -30], (0, -30))]
 )
-def test_a_script_s_record_describes_the_tasks_that_it_ran(tiny, tmp_path, make, recorded):
-    folder = ResultFolder(tmp_path / "out")
-    for config in folder.pending(Config().grid(seeds=[0, 1])):
-        folder.add(config, train_continually(mlp(36, 4, classes=3), make(tiny), SGD(), 1))
-    configs = [run.config for run in folder.runs()]
-    assert [(c.scenario, c.tasks, c.angles) for c in configs] == [recorded] * 2
+def test_a_script_s_record_has_the_angles_that_it_really_used(tiny, tmp_path, angles, recorded):
+    for seeds, missing in [([0, 1], [0, 1]), ([0, 1, 2], [2])]:
+        folder = ResultFolder(tmp_path / "out")
+        todo = folder.pending(Config().grid(seeds=seeds))
+        assert [config.seed for config in todo] == missing
+        for config in todo:
+            model = mlp(36, 4, classes=3)
+            folder.add(config, train_continually(model, rotated(tiny, angles), SGD(), 1))
+    assert [(r.config.tasks, r.config.angles) for r in folder.runs()] == [
+        (len(angles), recorded)
+    ] * 3

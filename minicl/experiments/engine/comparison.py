@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 MOST_TIES = 3
 NOTES = (
     "Each row is a configuration minus its baseline, in points: the mean over the seeds that both\n"
-    "have, ± its 95% interval (paired, Student's t). A * marks an interval that does not hold 0."
+    "have, ± its 95% interval (paired, Student's t). A * marks an interval that does not contain 0."
 )
 
 
@@ -39,13 +39,13 @@ def add_comparison(report: Report, runs: Sequence[Record], baseline: Sequence[st
         bases = [config for config in configs if matches(config, config.BASELINE)]
         bases = bases if 0 < len(bases) < len(configs) else configs[:1]
 
-    rows = []
+    rows, among = [], [name for name in differing(bases) if bases[0].is_tunable(name)]
     for config, base in _nearest(configs, bases, names):
         theirs = {run.config.seed: run.metrics for run in groups[base]}
         ours = {run.config.seed: run.metrics for run in groups[config]}
         pairs = [(ours[seed], theirs[seed]) for seed in ours if seed in theirs]
         if len(pairs) >= (1 if baseline else 2):
-            apart = [name for name in names if getattr(config, name) != getattr(base, name)]
+            apart = [n for n in names if n in among or getattr(config, n) != getattr(base, n)]
             row: dict[str, object] = {"configuration": _named(config, names)}
             row |= {"baseline": _named(base, apart), "seeds": len(pairs)}
             for metric in [m for m in pairs[0][0] if all(m in a and m in b for a, b in pairs)]:

@@ -1,7 +1,7 @@
 """Choosing the runs for a report: joining several folders, and dropping runs from one."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +46,13 @@ def drop(folder: Folder[Any, Any], terms: Sequence[str]) -> tuple[int, Path]:
     """
     begun = [entry.config for entry in folder.begun()]
     chosen = set(matching([*(run.config for run in folder.runs()), *begun], terms))
+    for config in chosen.intersection(begun):
+        folder.discard_checkpoint(config)
+    return len(chosen), set_aside(folder, chosen)
+
+
+def set_aside(folder: Folder[Any, Any], chosen: Set[Any]) -> Path:
+    """Move the finished runs with the `chosen` settings to a subfolder, and return that."""
     with folder.updating() as (runs, _):
         gone = [run for run in runs if run.config in chosen]
         # An earlier drop may hold the same settings, with other code. Neither is to be lost.
@@ -58,11 +65,9 @@ def drop(folder: Folder[Any, Any], terms: Sequence[str]) -> tuple[int, Path]:
         for run in [run for run in gone if _models(folder, run.config).is_dir()]:
             shutil.move(_models(folder, run.config), _models(place, run.config))
         runs[:] = [run for run in runs if run.config not in chosen]
-    for config in chosen.intersection(begun):
-        folder.discard_checkpoint(config)
     if not runs:  # so there will be no new report to take the place of the old one
         Report(folder.path).write(folder.report_name, "Every run has been dropped")
-    return len(chosen), place.path
+    return place.path
 
 
 def _models(folder: Folder[Any, Any], config: Any) -> Path:

@@ -22,7 +22,7 @@ from minicl.experiments.engine.settings import S, Settings
 from minicl.machine import available_memory
 from minicl.nn import Model, Optimizer, load_notes, save_model
 from minicl.nn.saving import check_saved
-from minicl.plugins import Snapshot, plugin_digests, snapshot, using
+from minicl.plugins import Snapshot, plugin_digests, snapshot, start_afresh, using
 
 GB = 1e9
 
@@ -46,7 +46,9 @@ class Job(Generic[S, R]):
         """
         xp = select_backend(self.backend, self.fallback)
         check_memory([self.config], dataset, xp)  # a worker's machine may differ from the planner's
-        with using(self.plugins or snapshot(self.config.plugins)):
+        plugins = self.plugins or snapshot(self.config.plugins)
+        start_afresh(plugins)  # or a result could depend on the runs before it
+        with using(plugins):
             notes = {"config": self.config.as_dict(), "backend": xp.__name__}
             notes |= sources_of(self.config, dataset)
             return self.train(dataset, xp, Checkpoint(checkpoint, notes, one_stage))

@@ -11,6 +11,8 @@ from dataclasses import dataclass, fields
 from functools import cache, partial
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
+
 from minicl.data import Dataset
 from minicl.errors import require, require_choice, require_count
 from minicl.experiments.engine.declaring import DATA, OUTPUT, PLUGINS, TRAINING, declare
@@ -61,8 +63,10 @@ class Settings(WithPieces):
         self._set("_given", {})
         for each in fields(self):
             value, declared = getattr(self, each.name), each.metadata.get("declared")
-            if isinstance(each.default, tuple):
-                self._set(each.name, tuple(value))  # JSON and argparse give lists
+            if isinstance(value, np.generic | np.ndarray):  # which JSON could not hold
+                self._set(each.name, value := value.tolist())
+            if isinstance(each.default, tuple):  # JSON and argparse give lists
+                self._set(each.name, (value,) if isinstance(value, str) else tuple(value))
             elif declared and declared.most:
                 require_count(each.name, value, most=declared.most)
             elif declared and declared.choices and not (declared.plugin and is_plugin(str(value))):
@@ -72,7 +76,7 @@ class Settings(WithPieces):
         require_count("seed", self.seed, least=0)
         self._set("options", tuple(sorted(self.options)))
         for name in self.hooks:
-            require(is_plugin(name), f"a hook is named FILE.py:CLASS, unlike {name}")
+            require(is_plugin(str(name)), f"a hook is named FILE.py:CLASS, unlike {name}")
         require(len(set(self.hooks)) == len(self.hooks), "give each hook once")
 
     def _set(self, name: str, value: object) -> None:

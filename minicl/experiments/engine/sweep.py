@@ -60,6 +60,7 @@ class Sweep:
         varying: Sequence[str] = (),
     ) -> None:
         require(configs, "a sweep needs at least one configuration")
+        require(hasattr(folder, "job"), f"a sweep needs a folder such as ResultFolder({folder!r})")
         self.configs, self.folder, self.varying = list(dict.fromkeys(configs)), folder, varying
         self.datasets = {dataset.name: dataset for dataset in datasets}
         self.resources = resources or Resources()

@@ -9,6 +9,7 @@ from typing import Any
 from minicl.continual import TEST_ON, Hook, LearningCurves, Task
 from minicl.continual.scenarios import SETTINGS
 from minicl.data import Dataset
+from minicl.errors import require
 from minicl.experiments.engine.declaring import DATA, MOST, NETWORK, OUTPUT, TRAINING, declare
 from minicl.experiments.engine.grid import combinations
 from minicl.experiments.engine.settings import Settings
@@ -104,6 +105,7 @@ class Config(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require(isinstance(self.strategy, str), "a sweep names a strategy as NAME or FILE.py:CLASS")
         self._set("strategy", "+".join(strategy_names(self.strategy)))
         self._set("angles", tuple(map(float, self.angles)))
         order = tuple(map(str, self.class_order))

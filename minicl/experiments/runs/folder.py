@@ -25,15 +25,18 @@ class ResultFolder(Folder[Config, Run]):
 
     def pending(self, configs: Sequence[Config]) -> list[Config]:
         """Return those of `configs` that a script, which trains for itself, has yet to `add`."""
-        todo, self._planned = self.unfinished(configs), configs
+        names = next((r.result.tasks for r in self.runs() if "corrected" in r.environment), [])
+        self._planned = [_on_tasks(config, names) for config in configs]
+        todo = set(self.unfinished(self._planned))
         self.prepare(reused=len(configs) - len(todo))
-        return todo
+        return [config for config in configs if _on_tasks(config, names) in todo]
 
     def add(self, config: Config, result: Result) -> None:
         """Save a result that was just computed in this process."""
+        found = environment(sys.modules[result.backend])
         if (actual := _on_tasks(config, result.tasks)) != config:
             config, self._planned = actual, [_on_tasks(c, result.tasks) for c in self._planned]
-        found = environment(sys.modules[result.backend])
+            found["corrected"] = "angles"
         if not config.plugins:  # which are not loaded just to save a result
             found |= {"defaults": config.defaults(), "filled": config.filled()}
         with self._lock:
@@ -58,10 +61,9 @@ class ResultFolder(Folder[Config, Run]):
 
 
 def _on_tasks(config: Config, names: Sequence[str]) -> Config:
-    """Make `config` describe the tasks that a script has really made, and not the usual ones."""
+    """Give `config` the angles that a script has really used, as its tasks' `names` show."""
     said = [f"{angle:g}°" for angle in config.angles or usual_angles(config.tasks)]
-    if config.scenario != "rotated" or list(names) == said:
+    rotated = config.scenario == "rotated" and all(re.fullmatch(r"-?[\d.]+°", n) for n in names)
+    if not names or not rotated or list(names) == said:
         return config
-    if all(re.fullmatch(r"-?[\d.]+°", name) for name in names):
-        return config.replace(tasks=len(names), angles=[float(name[:-1]) for name in names])
-    return config.replace(scenario="given", tasks=len(names), angles=())
+    return config.replace(tasks=len(names), angles=[float(name[:-1]) for name in names])

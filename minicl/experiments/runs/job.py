@@ -47,15 +47,14 @@ class Job(engine.Job[Config, Run]):
     def check(configs: Sequence[Config], dataset: Dataset) -> None:
         # A sweep may have thousands of runs, so each check sees only one of those that are alike.
         made: dict[tuple[object, ...], list[Task]] = {}
-        for config in dict.fromkeys(c.replace(width=1, alpha=1.0, seed=0) for c in configs):
+        for config in dict.fromkeys(map(_small, configs)):
             key = tuple(getattr(config, name) for name in OF_THE_TASKS)
             key += (config.options,) * is_plugin(config.scenario)
             if key not in made:  # only the latest are kept, since tasks may hold copies of the data
                 made = {key: _checked_tasks(config, dataset)}
             config.make_optimizer()
             config.make_hooks(made[key])  # which refuses options that no piece has
-            width = configs[0].width if is_plugin(config.network) else 1
-            config.replace(width=width).make_model(made[key][:1])
+            config.make_model(made[key][:1])
 
     def train(self, dataset: Dataset, xp: ModuleType, checkpoint: Checkpoint) -> Run | None:
         config, tasks = self.config, self.config.make_tasks(dataset)
@@ -110,6 +109,11 @@ class Job(engine.Job[Config, Run]):
             run.read(model, hooks)
             run.environment |= saver.at_end(model, hooks)
         return run
+
+
+def _small(config: Config) -> Config:
+    width = config.width if is_plugin(config.network) else 1  # your own may need its real width
+    return config.replace(width=width, alpha=1.0, seed=0)
 
 
 def _checked_tasks(config: Config, dataset: Dataset) -> list[Task]:
