@@ -81,7 +81,8 @@ def test_an_option_of_the_scenario_is_not_tuned(run, tmp_path):
 
 
 def test_grow_tunes_each_schedule(cli, run, figures, tmp_path):
-    line = "--schedules shallow deep --blocks 1 2 --epochs 9 --batch-size 4 --lr 1e-6 0.02 --lr-floor 0 --tune"
+    line = "--schedules shallow deep --blocks 1 2 --epochs 9 --batch-size 4"
+    line += " --lr 1e-6 0.02 --lr-floor 0 --tune"
     done = cli(f"grow --backend numpy --dataset tiny.npz --validation 0.25 --out g {line}")
     assert [(row["for"], row["chosen"]) for row in tables(done.out)[0]] == [
         ("shallow", "lr 0.02"),
