@@ -98,15 +98,17 @@ class Job(engine.Job[Config, Run]):
                 if before is not None:
                     run.movement.append(relative_movement(before, model, t))
                 saver.after_task(model, hooks, t + 1)
-                if config.joint if t + 1 == len(tasks) else len(tasks) <= FEW_TASKS or pace.due:
+                last = t + 1 == len(tasks)
+                saves = config.joint if last else len(tasks) <= FEW_TASKS or pace.due
+                if last or saves:
+                    run.read(model, hooks)  # now, since hooks do not save what they can make again
+                if saves:
                     if not config.keep_optimizer:
                         trainer.optimizer.reset()  # the next task would, so it need not be saved
                     with pace.writing():
-                        run.read(model, hooks)
                         checkpoint.save(model, trainer.optimizer, hooks, run.to_json())
                     if checkpoint.ends_stage:
                         return None
-            run.read(model, hooks)
             run.environment |= saver.at_end(model, hooks)
         return run
 
