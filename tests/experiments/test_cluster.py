@@ -186,7 +186,7 @@ def test_the_commands_on_the_page_work_on_a_laptop(tmp_path):
         ) as shell,
     ):
         try:
-            assert shell.wait(600) == 0, (tmp_path / "log").read_text()
+            assert shell.wait(300) == 0, (tmp_path / "log").read_text()
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(shell.pid, signal.SIGKILL)
