@@ -25,6 +25,7 @@ from minicl.continual.scenarios import Task
 from minicl.continual.setup import lesson_for, new_run
 from minicl.nn import Grads, Layer, Loss, Model, Optimizer, Sequential, cross_entropy
 from minicl.nn.layers import WithoutDx
+from minicl.nn.mode import short_batch
 from minicl.seeding import random_stream
 
 
@@ -62,7 +63,7 @@ def batch_weight(size: int, full: int) -> float:
     """Return the factor for the gradient of a batch of `size`: 1, unless it is under half `full`.
 
     An epoch may end with only one example left over. A whole step on that can undo the epoch.
-    The square is for batch norm, whose gradient on two or three examples is very large.
+    The square is for batch norm, whose gradient is larger on fewer examples.
     """
     return min(1.0, 2 * size / full) ** 2
 
@@ -89,7 +90,8 @@ def reference_epoch(
         step = Step(network, params, x[batch], y[batch], loss_function=loss or cross_entropy)
         if len(batch) < batch_size < len(order):  # the last batch, of the examples left over
             step.weight = batch_weight(len(batch), batch_size)
-        total += train_step(step, optimizer, hooks) * len(batch)
+        with short_batch(step.weight < 1):  # batch norm needs to know
+            total += train_step(step, optimizer, hooks) * len(batch)
     return total / len(order)
 
 

@@ -6,7 +6,7 @@ from minicl.backend import Array, array_module
 from minicl.errors import InputError, require, require_count, require_positive
 from minicl.nn.convolution import channel_sums
 from minicl.nn.layers import Cache, Grads, Layer
-from minicl.nn.mode import is_training, may_update_buffers
+from minicl.nn.mode import is_short_batch, is_training, may_update_buffers
 from minicl.nn.tuning import tunable
 
 
@@ -56,7 +56,10 @@ class BatchNorm(Layer):
         if x.shape[-1] != len(self.params["gamma"]):
             raise InputError(f"expected {len(self.params['gamma'])} channels, not shape {x.shape}")
         M = x.size // x.shape[-1]
-        return M if is_training() and not self.frozen and M > 1 else None  # one has no variance
+        # One value has no variance. Two or three may be almost equal by chance. Then 1/σ is huge,
+        # and so is the gradient: such a last batch can undo a whole epoch.
+        fewest = 4 if is_short_batch() else 2
+        return M if is_training() and not self.frozen and fewest <= M else None
 
     def update_running_means(self, mean: Array, var: Array, M: int) -> None:
         """Move the running means towards the `mean` and the variance `var` of a batch of `M`."""

@@ -8,7 +8,7 @@
 The answers hold for all layers within the one that was called, however they are nested.
 """
 
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ class _Mode(NamedTuple):
     training: bool
     trial: bool
     stream: DeviceStream
+    short_batch: bool = False
 
 
 _OUTSIDE_ANY_RUN = _Mode(training=True, trial=False, stream=DeviceStream.of(0, "layers"))
@@ -34,6 +35,11 @@ def is_training() -> bool:
 def may_update_buffers() -> bool:
     """Tell whether this pass should change a layer's buffers, such as its running means."""
     return _MODE.get().training and not _MODE.get().trial
+
+
+def is_short_batch() -> bool:
+    """Tell whether this pass is on the few examples that are left at the end of an epoch."""
+    return _MODE.get().short_batch
 
 
 def random_like(x: Array) -> Array:
@@ -56,7 +62,12 @@ def trial() -> AbstractContextManager[None]:
     No running statistics move, and two trials in a row get the same random numbers.
     """
     mode = _MODE.get()
-    return Temporarily(_MODE, _Mode(mode.training, True, mode.stream.branch()))
+    return Temporarily(_MODE, _Mode(mode.training, True, mode.stream.branch(), mode.short_batch))
+
+
+def short_batch(short: bool) -> AbstractContextManager[None]:
+    """Make `is_short_batch` answer `short`, within a `with` block."""
+    return Temporarily(_MODE, _MODE.get()._replace(short_batch=True)) if short else nullcontext()
 
 
 def seeded(seed: int, *index: int) -> AbstractContextManager[None]:

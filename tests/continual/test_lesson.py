@@ -6,6 +6,7 @@ import pytest
 from minicl import SGD, Adam, Hook, InputError, Task, mlp, residual_mlp, train_continually
 from minicl.continual import reference_epoch, untrained_result
 from minicl.fast import fastest_epoch
+from minicl.nn import BatchNorm, Sequential
 from minicl.strategies import Replay
 from tests.helpers import assert_same_parameters, blobs
 from tests.strategies.helpers import problem, train
@@ -109,16 +110,30 @@ def test_a_last_batch_under_half_full_takes_a_shorter_step(xp, epoch, left_over,
     assert_same_parameters(model, twin, 1e-12)
 
 
+@pytest.mark.parametrize("epoch", [reference_epoch, fastest_epoch])
+@pytest.mark.parametrize(
+    ("size", "batch_size", "normalised"), [(18, 16, 1), (19, 16, 1), (20, 16, 2), (4, 2, 2)]
+)
+def test_batch_norm_takes_no_statistics_from_two_or_three_examples_left_over(
+    xp, epoch, size, batch_size, normalised
+):
+    # Each batch that is normalised moves the running mean half of the way from where it is to 1.
+    model = Sequential({"norm": BatchNorm(2, momentum=0.5)}).to(xp)
+    x, y = xp.ones((size, 2), np.float32), xp.zeros(size, np.int64)
+    epoch(model, SGD(0.1), x, y, xp.arange(size), batch_size)
+    assert model.children["norm"].buffers["mean"].tolist() == [1 - 0.5**normalised] * 2
+
+
 @pytest.mark.protocol
 @pytest.mark.parametrize("batch_norm", [False, True])
-def test_an_example_or_two_more_change_the_accuracy_by_under_two_points(mnist, batch_norm):
+def test_a_few_more_examples_change_the_accuracy_by_under_two_points(mnist, batch_norm):
     def accuracy(size, seed):
         model = residual_mlp(784, 32, 2, seed=seed, batch_norm=batch_norm)
         task = Task("digits", mnist.subset(size))
         return train_continually(model, task, SGD(0.05), 3, seed=seed).metrics["AA"]
 
-    even, *others = (np.mean([accuracy(n, seed) for seed in range(10)]) for n in (992, 993, 994))
-    assert others == pytest.approx([even] * 2, abs=0.02)
+    even, *others = (np.mean([accuracy(n, seed) for seed in range(10)]) for n in range(992, 996))
+    assert others == pytest.approx([even] * 3, abs=0.02)
 
 
 def test_an_untrained_result_prints_and_says_why_it_has_no_metrics():
