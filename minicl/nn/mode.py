@@ -62,7 +62,7 @@ def trial() -> AbstractContextManager[None]:
     No running statistics move, and two trials in a row get the same random numbers.
     """
     mode = _MODE.get()
-    return Temporarily(_MODE, _Mode(mode.training, True, mode.stream.branch(), mode.short_batch))
+    return Temporarily(_MODE, mode._replace(trial=True, stream=mode.stream.branch()))
 
 
 def short_batch(short: bool) -> AbstractContextManager[None]:
