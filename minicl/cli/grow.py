@@ -22,6 +22,8 @@ def main(args: argparse.Namespace) -> None:
     if args.grow_at:
         args.schedule = args.schedule or ["fixed"]
         require("fixed" in args.schedule, "--grow-at is for the schedule `fixed`")
+    if args.time and args.unit_step is None:
+        args.unit_step = False
     if args.depths:
         require(not args.blocks, "give --blocks or --depths, not both")
         require(len(args.network or []) < 2, "--depths is for one kind of network; use --blocks")

@@ -77,7 +77,7 @@ def main(args: argparse.Namespace) -> None:
     sweep = Sweep(configs, datasets, preset.folder(args.out), resources, preset.varying)
     print(_forecast(sweep, preset), file=sys.stdout if args.estimate else sys.stderr)
     if not args.estimate:
-        sweep.reproduction = preset.name, [*preset.members(configs), *absent]
+        sweep.reproduction = preset.name, [*preset.members(sweep.configs), *absent]
         run_and_report(sweep, args, preset.name)
 
 

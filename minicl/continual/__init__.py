@@ -3,7 +3,7 @@
 Start with loop, and then hooks.
 """
 
-from minicl.continual.augmentation import CropAndFlip
+from minicl.continual.augmentation import CropAndFlip, EpochSample
 from minicl.continual.checkpoints import load_checkpoint, save_checkpoint
 from minicl.continual.curves import LearningCurves
 from minicl.continual.evaluation import (
@@ -43,6 +43,7 @@ from minicl.continual.scenarios import (
 __all__ = [
     "TEST_ON",
     "CropAndFlip",
+    "EpochSample",
     "Hook",
     "LearningCurves",
     "Lesson",

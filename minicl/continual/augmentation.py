@@ -1,8 +1,9 @@
-"""Showing the network a slightly different picture of each example in every epoch."""
+"""Showing the network other data in every epoch: moved and mirrored images, or a new sample."""
 
 import math
 from collections.abc import Sequence
 
+from minicl.backend import array_module
 from minicl.continual.hooks import Hook
 from minicl.continual.lesson import Lesson
 from minicl.data import crop_and_flip
@@ -38,3 +39,28 @@ class CropAndFlip(Hook):
     def after_epoch(self, lesson: Lesson) -> None:
         lesson.x = self._plain
         del self._plain
+
+
+class EpochSample(Hook):
+    """A hook that makes epochs shorter: each is on a new random sample of `size` examples.
+
+    Rates and growth change only between epochs, so this lets them change more often. List it
+    before any hook that changes the examples.
+    """
+
+    def __init__(self, size: int) -> None:
+        require_count("the size of an epoch", size)
+        self.size = size
+
+    def before_training(self, lesson: Lesson) -> None:
+        self._x, self._y = lesson.x, lesson.y
+        self.before_epoch(lesson)  # the first batch order is drawn for this many examples
+
+    def before_epoch(self, lesson: Lesson) -> None:
+        rng = random_stream(lesson.seed, "epoch sample", lesson.task, lesson.epoch)
+        rows = array_module(self._x).asarray(rng.permutation(len(self._x))[: self.size])
+        lesson.x, lesson.y = self._x[rows], self._y[rows]
+
+    def after_training(self, lesson: Lesson) -> None:
+        lesson.x, lesson.y = self._x, self._y
+        del self._x, self._y

@@ -1,10 +1,11 @@
 """LipGrow (Dong, Liu, Li and Shang, 2020): train a shallow residual network, and deepen it when
 its blocks' Lipschitz constant has risen. Read in this order: growing, lipschitz, triggers, grower,
-schedules."""
+schedules, risk."""
 
 from minicl.growth.grower import Grower, Growth
 from minicl.growth.growing import grow, parents
 from minicl.growth.lipschitz import block_lipschitz, estimated_norm, lipschitz
+from minicl.growth.risk import TrialGrowth, renew_statistics
 from minicl.growth.schedules import RateDecay, RateSchedule, cosine
 from minicl.growth.triggers import AtEpochs, BetweenTasks, LipschitzTrigger, Trigger
 
@@ -16,6 +17,7 @@ __all__ = [
     "LipschitzTrigger",
     "RateDecay",
     "RateSchedule",
+    "TrialGrowth",
     "Trigger",
     "block_lipschitz",
     "cosine",
@@ -23,4 +25,5 @@ __all__ = [
     "grow",
     "lipschitz",
     "parents",
+    "renew_statistics",
 ]

@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 
 from minicl.continual import Hook, Lesson
 from minicl.errors import require, require_choice, require_count, require_type
-from minicl.growth.growing import METHODS, check_growth, grow
+from minicl.growth.growing import METHODS, SCALINGS, check_growth, grow
 from minicl.growth.lipschitz import block_lipschitz, lipschitz
 from minicl.growth.triggers import LipschitzTrigger, Trigger
 from minicl.nn import Model, stages
@@ -32,17 +32,27 @@ class Grower(Hook):
     """A hook that makes a residual network deeper during training.
 
     `blocks` lists the depths, such as [3, 6, 12] blocks a stage. The `trigger` decides when to go
-    on to the next, and `method` says where new blocks come from: see `grow`.
+    on to the next. `method` says where new blocks come from, and `scaling` what shrinks: see
+    `grow`. With `entry_blocks`, those count in the mean Lipschitz constant too.
 
     Growing resets the optimiser. Its momentum was gathered at the old step h, and each clone's
     gradient is only a part of its parent's.
     """
 
-    def __init__(self, blocks: Sequence[int], trigger: Trigger, method: str = "clone") -> None:
+    def __init__(
+        self,
+        blocks: Sequence[int],
+        trigger: Trigger,
+        method: str = "clone",
+        scaling: str = "h",
+        entry_blocks: bool = False,
+    ) -> None:
         check_depths(blocks)
         require_type("the trigger", trigger, Trigger)
         require_choice("the way of growing", method, METHODS)
+        require_choice("the scaling", scaling, SCALINGS)
         self._blocks, self._trigger, self._method = list(blocks), trigger, method
+        self._scaling, self._entry_blocks = scaling, entry_blocks
         self.growths: list[Growth] = []
         self.lipschitz: list[float] = []  # the mean over the blocks, after each epoch
         self.parameters: list[int] = []  # how many were trained in each epoch
@@ -66,7 +76,7 @@ class Grower(Hook):
             f"growing starts from a residual network with {expected} blocks in each stage, "
             f"but this one has {depths or 'no stage'}",
         )
-        check_growth(lesson.network, self._blocks[-1], self._method)
+        check_growth(lesson.network, self._blocks[-1], self._method, self._scaling)
         for stage in stages(lesson.network).values():
             for f in stage.fs:
                 lipschitz(f, norm=lambda _: 1.0)  # a dry run, which refuses an unknown layer now
@@ -76,7 +86,8 @@ class Grower(Hook):
         since = self.growths[-1]["epoch"] if self.growths else 0
         if left and (cause := self._trigger.cause(lesson, left, self.lipschitz[since:])):
             blocks = self._blocks[-left]
-            origins = grow(lesson.network, blocks, self._method, lesson.seed)
+            init = (lesson.model.recipe or {}).get("init", "uniform")
+            origins = grow(lesson.network, blocks, self._method, lesson.seed, self._scaling, init)
             lesson.optimizer.reset()
             self.growths.append(Growth(epoch=lesson.epochs_done, blocks=blocks, cause=cause))
             for hook in lesson.each_hook():
@@ -85,7 +96,7 @@ class Grower(Hook):
     def after_epoch(self, lesson: Lesson) -> None:
         self.parameters.append(sum(p.size for p in lesson.network.parameters().values()))
         start = lesson.stopwatch.read()
-        self.lipschitz.append(fmean(block_lipschitz(lesson.network)))
+        self.lipschitz.append(fmean(block_lipschitz(lesson.network, self._entry_blocks)))
         self.lipschitz_seconds += lesson.stopwatch.read() - start
         if not isinstance(self._trigger, LipschitzTrigger):  # it was measured only for the record
             lesson.stopwatch.set(start)
@@ -100,7 +111,9 @@ class Grower(Hook):
 
     def restore(self, model: Model, state: Mapping[str, Any]) -> None:
         super().restore(model, state)
-        grow(model, self._blocks[len(self.growths)])  # to make room for the saved weights
+        for growth in self.growths:  # to make room for the saved weights
+            if min(stage.depth for stage in stages(model).values()) < growth["blocks"]:
+                grow(model, growth["blocks"], scaling=self._scaling)
 
 
 def check_depths(blocks: Sequence[int]) -> None:

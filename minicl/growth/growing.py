@@ -6,20 +6,33 @@
     random   like zero, but the new blocks are drawn as at the start of training
 
 A copied block takes its batch-norm statistics with it, since they are part of its function.
+
+A block adds h · f(z). So when N blocks become N⁺, either h or f has to shrink by c = N / N⁺:
+
+    h            h becomes c · h, as in the theory
+    last-layer   h stays, and the last layer of f is multiplied by c
+    sqrt         h stays, and both layers of f are multiplied by √c, as in the authors' code
+
+All three give the same function, but they do not learn alike afterwards. A smaller h makes the
+gradient of f smaller, and also what a change of f does. So f then learns at c² of its old rate.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
+from itertools import dropwhile
 
 import numpy as np
 
 from minicl.backend import array_module
 from minicl.continual import Origin
 from minicl.errors import require, require_choice, require_count
-from minicl.nn import BatchNorm, Conv2d, Layer, Linear, Sequential, Stage, stages
+from minicl.nn import BatchNorm, Conv2d, Layer, Linear, ReLU, Sequential, Stage, stages
 from minicl.nn.resnets import MOST_BLOCKS
 from minicl.seeding import random_stream
 
 METHODS = ("clone", "zero", "random")
+SCALINGS = ("h", "last-layer", "sqrt")
 
 
 def parents(shallow: int, deep: int) -> list[int]:
@@ -31,59 +44,110 @@ def parents(shallow: int, deep: int) -> list[int]:
 
 
 def grow(
-    network: Layer, blocks: int | None = None, method: str = "clone", seed: int = 0
+    network: Layer,
+    blocks: int | None = None,
+    method: str = "clone",
+    seed: int = 0,
+    scaling: str = "h",
+    init: str = "uniform",
 ) -> dict[str, Origin]:
     """Make `network` deeper, in place: every stage gets `blocks` blocks, or twice what it has.
 
     With the `method` "clone", old blocks are repeated. With "zero" or "random", new blocks are
-    drawn from `seed`; with "zero" they add nothing at first.
+    drawn from `seed`, and their filters by the rule `init`; with "zero" they add nothing at first.
+    `scaling` says what shrinks: "h", "last-layer" or "sqrt".
 
     Returns the origin of each parameter that is not new. An optimiser's state no longer fits the
     parameters' names afterwards, so reset it; `Grower` does.
     """
-    check_growth(network, blocks, method)  # everything, before changing anything
+    check_growth(network, blocks, method, scaling)  # everything, before changing anything
     origins = {name: Origin(name) for name in network.parameters()}
     for s, (name, stage) in enumerate(stages(network).items()):
         added = (blocks or 2 * stage.depth) - stage.depth
         rng = random_stream(seed, "new blocks", s, stage.depth)
         prefix = f"{name}." if name else ""  # the network may be a bare stage
         origins = {k: v for k, v in origins.items() if not k.startswith(f"{prefix}block")}
-        for new, old in _grow_stage(stage, len(stage.fs) + added, method, rng).items():
+        draw = partial(_draw_afresh, rng=rng, init=init)
+        for new, old in _grow_stage(stage, len(stage.fs) + added, method, scaling, draw).items():
             origins[prefix + new] = Origin(prefix + old.name, old.factor)
     return origins
 
 
-def check_growth(network: Layer, blocks: int | None, method: str) -> None:
+def check_growth(network: Layer, blocks: int | None, method: str, scaling: str = "h") -> None:
     """Refuse what `grow` could not do."""
     require_choice("the way of growing", method, METHODS)
+    require_choice("the scaling", scaling, SCALINGS)
     found = stages(network)
     require(found, "only a residual network can grow: use residual_mlp, resnet, or a Stage")
     for stage in found.values():
         wanted = 2 * stage.depth if blocks is None else blocks
         require_count("blocks after growing", wanted, least=stage.depth, most=MOST_BLOCKS)
-        if method != "clone":
+        if method != "clone" or scaling != "h":
             for f in stage.fs:
-                _last_layer(f)
+                _powers(f, scaling)
 
 
 def _grow_stage(
-    stage: Stage, count: int, method: str, rng: np.random.Generator
+    stage: Stage, count: int, method: str, scaling: str, draw: Callable[[Layer], None]
 ) -> dict[str, Origin]:
     old, fs, origins = stage.fs, [], {}
     lineage = parents(len(old), count)
+    shrink = 1.0 if scaling == "h" else len(old) / count  # the part of c that goes into f
+    keep = count / len(old) if scaling == "h" else 1.0  # this leaves h · f as it was
     for j, n in enumerate(lineage):
         f = old[n].copy()
         fs.append(f)
-        if method != "clone" and lineage.index(n) < j:  # only the first copy is kept
-            _draw_afresh(f, rng)
+        if method == "clone" or lineage.index(n) == j:  # otherwise only the first copy is kept
+            factors = _scale(f, shrink if method == "clone" else keep, scaling)
+            for name in f.parameters():
+                origins[f"block{j}.f.{name}"] = Origin(f"block{n}.f.{name}", factors.get(name, 1.0))
+        else:
+            draw(f)
+            _scale(f, shrink, scaling)
             if method == "zero":  # were the first layer zero too, neither would get a gradient
-                _scale_output(f, 0)
-            continue
-        factors = {} if method == "clone" else _scale_output(f, count / len(old))  # h f is kept
-        for name in f.parameters():
-            origins[f"block{j}.f.{name}"] = Origin(f"block{n}.f.{name}", factors.get(name, 1.0))
+                _scale(f, 0, "last-layer")
+    if scaling != "h":
+        stage.T = stage.h * count  # more steps of the same size take longer
     stage.set_functions(fs)  # which sets h = T / count
     return origins
+
+
+def _scale(f: Layer, c: float, scaling: str) -> dict[str, float]:
+    """Make f into c · f. Returns the factor of each array that was changed, by its name."""
+    factors = {name: c**power for name, power in _powers(f, scaling).items()} if c != 1 else {}
+    for name, array in f.arrays().items():
+        if name in factors:
+            array *= factors[name]
+    return factors
+
+
+def _powers(f: Layer, scaling: str) -> dict[str, float]:
+    """To make f into c · f, multiply each of these arrays by c to the power that is given."""
+    name, last = _last_layer(f)
+    powers = {f"{name}.{key}".lstrip("."): 1.0 for key in last.params}
+    if scaling != "sqrt":
+        return powers
+
+    # After the first layer everything is √c times as large, and ReLU passes that factor on. So
+    # does batch norm, if γ, β and its running mean get it too. Its variance is a square: it gets c.
+    first, *between = _from_first_layer(f)[:-1]
+    for layer in [first, *between]:
+        powers |= {f"{layer}.{key}": 0.5 for key in f.children[layer].arrays()}
+    powers |= {name: 1.0 for name in powers if name.endswith(".var")}
+    return powers | {f"{name}.W": 0.5}  # the last layer's bias is added afterwards, so it keeps c
+
+
+def _from_first_layer(f: Layer) -> list[str]:
+    """The names of the layers of f, from its first Linear or Conv2d layer to its second."""
+    layers = f.children if isinstance(f, Sequential) else {}
+    names = list(dropwhile(lambda name: not isinstance(layers[name], Linear | Conv2d), layers))
+    require(
+        len(names) > 1
+        and isinstance(layers[names[-1]], Linear | Conv2d)
+        and all(isinstance(layers[name], BatchNorm | ReLU) for name in names[1:-1]),
+        "the scaling sqrt needs two layers in each block, with only batch norm and ReLU between",
+    )
+    return names
 
 
 def _last_layer(f: Layer) -> tuple[str, Layer]:
@@ -94,23 +158,20 @@ def _last_layer(f: Layer) -> tuple[str, Layer]:
         last = last.children[path[-1]]
     require(
         isinstance(last, Linear | Conv2d),
-        "inserting blocks needs each block to end in a Linear or Conv2d layer; clone them instead",
+        "inserting or scaling blocks needs each block to end in a Linear or Conv2d layer; "
+        "clone them instead, with the scaling h",
     )
     return ".".join(path), last
 
 
-def _scale_output(f: Layer, factor: float) -> dict[str, float]:
-    """Make f into factor · f. Returns the names of the parameters that were scaled."""
-    name, last = _last_layer(f)
-    for param in last.params.values():
-        param *= factor
-    return {f"{name}.{key}".lstrip("."): factor for key in last.params}
-
-
-def _draw_afresh(f: Layer, rng: np.random.Generator) -> None:
+def _draw_afresh(f: Layer, rng: np.random.Generator, init: str) -> None:
     for _, layer in f.walk():
         if isinstance(layer, BatchNorm):
             fresh = BatchNorm(len(layer.params["gamma"])).arrays()
+        elif isinstance(layer, Conv2d) and init != "uniform":
+            filters, size, _, channels = layer.params["W"].shape
+            bias = "b" in layer.params
+            fresh = Conv2d.random(channels, filters, rng, size, bias=bias, init=init).params
         elif isinstance(layer, Linear | Conv2d):
             limit = 1 / math.sqrt(layer.params["W"][0].size)  # 1 / √fan-in
             fresh = {name: rng.uniform(-limit, limit, p.shape) for name, p in layer.params.items()}

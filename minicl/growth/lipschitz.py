@@ -63,6 +63,14 @@ def lipschitz(layer: Layer, norm: Callable[[Linear | Conv2d], float] = estimated
     )
 
 
-def block_lipschitz(network: Layer) -> list[float]:
-    """Estimate the Lipschitz constant of f, without h, in each of `network`'s cloneable blocks."""
-    return [lipschitz(f) for stage in stages(network).values() for f in stage.fs]
+def block_lipschitz(network: Layer, entry_blocks: bool = False) -> list[float]:
+    """Estimate the Lipschitz constant of f, without h, in each of `network`'s cloneable blocks.
+
+    With `entry_blocks`, the blocks that change the shape count too, as in the authors' code.
+    """
+    return [
+        lipschitz(block.children["f"])
+        for stage in stages(network).values()
+        for name, block in stage.children.items()
+        if entry_blocks or name != "entry"
+    ]

@@ -7,12 +7,16 @@ Images are (N, height, width, C), with the C channels last. A layer has O filter
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from minicl.backend import Array, array_module
-from minicl.errors import InputError, require, require_count
+from minicl.errors import InputError, require, require_choice, require_count
 from minicl.nn.layers import Cache, Grads, Layer, Linear
 from minicl.nn.tuning import tunable
+
+INITS = ("uniform", "he")
 
 
 class Conv2d(Layer):
@@ -41,15 +45,22 @@ class Conv2d(Layer):
         stride: int = 1,
         padding: int | None = None,
         bias: bool = False,
+        init: str = "uniform",
     ) -> Conv2d:
-        """Make a layer whose weights are drawn from `rng`, as `Linear.random` draws them.
+        """Make a layer whose weights are drawn from `rng`.
 
         It takes images with `channels` channels, and has `filters` filters of `size` by `size`
         pixels. The default `padding` keeps the image's size at a `stride` of 1.
+
+        With the `init` "uniform", the weights are drawn as `Linear.random` draws them. With "he"
+        they are normal, with variance 2 / (size² · filters) (He et al., 2015).
         """
+        require_choice("init", init, INITS)
         require_count("a filter's size", size)
         dense = Linear.random(size * size * channels, filters, rng, bias).params
         W = dense["W"].reshape(filters, size, size, channels)
+        if init == "he":
+            W[...] = rng.normal(0, math.sqrt(2 / (size * size * filters)), W.shape)
         return cls(W, dense.get("b"), stride, size // 2 if padding is None else padding)
 
     @tunable

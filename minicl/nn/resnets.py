@@ -36,17 +36,23 @@ def dense_branch(width: int, rng: np.random.Generator, batch_norm: bool = False)
 
 
 def conv_branch(
-    channels: int, filters: int, rng: np.random.Generator, stride: int = 1, batch_norm: bool = True
+    channels: int,
+    filters: int,
+    rng: np.random.Generator,
+    stride: int = 1,
+    batch_norm: bool = True,
+    init: str = "uniform",
 ) -> Sequential:
     """Build the function f of a convolutional block: two 3 by 3 convolutions, each after a ReLU.
 
     It takes `channels` channels and gives `filters`. The first convolution has the `stride`. The
-    weights are drawn from `rng`. With `batch_norm`, a BatchNorm comes before each ReLU.
+    weights are drawn from `rng`, by the rule `init`: see `Conv2d.random`. With `batch_norm`, a
+    BatchNorm comes before each ReLU.
     """
     layers = _activation(channels, batch_norm, 1)
-    layers["conv1"] = Conv2d.random(channels, filters, rng, stride=stride)
+    layers["conv1"] = Conv2d.random(channels, filters, rng, stride=stride, init=init)
     layers |= _activation(filters, batch_norm, 2)
-    layers["conv2"] = Conv2d.random(filters, filters, rng)
+    layers["conv2"] = Conv2d.random(filters, filters, rng, init=init)
     return Sequential(layers)
 
 
@@ -57,13 +63,14 @@ def residual_mlp(
     classes: int | Sequence[int] = 10,
     seed: int = 0,
     *,
-    T: float = 3.0,
+    T: float | None = 3.0,
     batch_norm: bool = False,
 ) -> Model:
     """Build a dense residual network: a Linear layer, one `Stage`, and a head.
 
-    The stage has `blocks` blocks of `width` units, each with the step h = `T` / blocks. With
-    `batch_norm`, a BatchNorm comes before each ReLU. `inputs`, `classes` and `seed` are `mlp`'s.
+    The stage has `blocks` blocks of `width` units, each with the step h = `T` / blocks, or with
+    h = 1 if `T` is None. With `batch_norm`, a BatchNorm comes before each ReLU. `inputs`,
+    `classes` and `seed` are `mlp`'s.
     """
     recipe: dict[str, object] = {"builder": "residual_mlp", "inputs": inputs, "width": width}
     recipe |= {"blocks": blocks, "classes": classes, "T": T, "batch_norm": batch_norm}
@@ -73,7 +80,7 @@ def residual_mlp(
         "stem": shared_or_per_task(
             inputs, lambda size, task: Linear.random(size, width, _weights(seed, 0, task))
         ),
-        "stage1": Stage(fs, T),
+        "stage1": Stage(fs, len(fs) if T is None else T),
         **_activation(width, batch_norm),
         "head": shared_or_per_task(classes, _head(width, seed)),
     }
@@ -87,31 +94,34 @@ def resnet(
     seed: int = 0,
     *,
     widths: Sequence[int] = CIFAR_WIDTHS,
-    T: float = 3.0,
+    T: float | None = 3.0,
     batch_norm: bool = True,
+    init: str = "uniform",
 ) -> Model:
     """Build a convolutional residual network (ResNet) for images of `shape`.
 
     It has a stage for each number of channels in `widths`. Each stage after the first starts with
     an entry block, which halves the height and width. `depth` counts the layers with weights on
-    the longest path: two a block, and two more. The other arguments are `residual_mlp`'s.
+    the longest path: two a block, and two more. `init` is `Conv2d.random`'s, and the other
+    arguments are `residual_mlp`'s. LipGrow's authors use `T=None` and `init="he"`.
     """
     recipe = {"builder": "resnet", "shape": shape, "depth": depth, "classes": classes}
-    recipe |= {"widths": widths, "T": T, "batch_norm": batch_norm}
+    recipe |= {"widths": widths, "T": T, "batch_norm": batch_norm, "init": init}
     require(len(shape) in (2, 3), f"convolution needs images, not examples of shape {shape}")
     blocks = blocks_for_depth(depth, len(widths))
     image = tuple(shape) if len(shape) == 3 else (*shape, 1)  # a grey image has one channel
-    stem = Conv2d.random(image[2], widths[0], _weights(seed, 0, 0))
+    stem = Conv2d.random(image[2], widths[0], _weights(seed, 0, 0), init=init)
     layers: dict[str, Layer] = {"image": Reshape(image), "stem": stem}
     for s, width in enumerate(widths, 1):
         entry = None
         if s > 1:
             rng, before = _weights(seed, s, 0), widths[s - 2]
-            shortcut = Conv2d.random(before, width, rng, size=1, stride=2)
-            entry = Residual(conv_branch(before, width, rng, 2, batch_norm), shortcut=shortcut)
+            shortcut = Conv2d.random(before, width, rng, size=1, stride=2, init=init)
+            f = conv_branch(before, width, rng, 2, batch_norm, init)
+            entry = Residual(f, shortcut=shortcut)
         places = range(1 if entry else 0, blocks)
-        fs = [conv_branch(width, width, _weights(seed, s, n), 1, batch_norm) for n in places]
-        layers[f"stage{s}"] = Stage(fs, T, entry)
+        fs = [conv_branch(width, width, _weights(seed, s, n), 1, batch_norm, init) for n in places]
+        layers[f"stage{s}"] = Stage(fs, len(fs) if T is None else T, entry)
     layers |= _activation(widths[-1], batch_norm)
     layers["pool"] = GlobalAveragePool()
     layers["head"] = shared_or_per_task(classes, _head(widths[-1], seed))

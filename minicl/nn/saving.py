@@ -65,7 +65,7 @@ def _recipe(model: Model) -> dict[str, Any] | None:
     """How to build the model as it is now, unless a layer has been swapped for another kind."""
 
     def kinds(network: Layer) -> object:
-        settings = ("slope", "h", "stride", "padding", "eps")
+        settings = ("slope", "stride", "padding", "eps")
         return [
             (name, type(layer), [getattr(layer, setting, None) for setting in settings])
             for name, layer in network.walk()

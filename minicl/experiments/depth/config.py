@@ -5,16 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
-from minicl.continual import CropAndFlip, Hook, Task, mixed_rotations
+from minicl.continual import CropAndFlip, EpochSample, Hook, Task, mixed_rotations
 from minicl.data import Dataset
 from minicl.errors import require, require_count, require_positive
-from minicl.experiments.engine.declaring import DATA, MOST, NETWORK, TRAINING, declare
+from minicl.experiments.engine.declaring import DATA, MOST, NETWORK, OUTPUT, TRAINING, declare
 from minicl.experiments.engine.grid import combinations
-from minicl.experiments.engine.settings import Settings
+from minicl.experiments.residual import THEORY, ResidualSettings
 from minicl.experiments.runs.memory import residual_activations, residual_weights
-from minicl.growth import AtEpochs, Grower, LipschitzTrigger, RateSchedule, Trigger
+from minicl.growth import AtEpochs, Grower, LipschitzTrigger, RateSchedule, TrialGrowth, Trigger
 from minicl.growth.grower import check_depths
 from minicl.growth.growing import METHODS
 from minicl.growth.schedules import KINDS
@@ -25,24 +25,27 @@ from minicl.output import as_typed
 
 SCHEDULES = ("shallow", "deep", "fixed", "adaptive")
 GROWTH = "growth"
+USUAL_TIME = 3.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class GrowthConfig(Settings):
+class GrowthConfig(ResidualSettings):
     """The settings of a run on one task, in which a network may grow: see `minicl grow`."""
 
     FREE = ("schedule",)
     BASELINE = ("schedule=deep",)
     STEM = "growth-{schedule}"
+    FORMER: ClassVar[dict[str, Any]] = THEORY | {"standardise": False}
 
     mix_rotations: bool = declare(False, DATA, "turn the images by 0 to 90 degrees: a harder task")
     crop: int = declare(0, DATA, "move each image by up to N pixels, anew in each epoch")
     flip: bool = declare(False, DATA, "mirror half of the images, anew in each epoch")
+    standardise: bool | None = declare(None, DATA, "to mean 0 and SD 1 (default: only if conv)")
 
     network: str = declare("dense", NETWORK, "the kind of block", choices=("dense", "conv"))
     widths: tuple[int, ...] = declare((), NETWORK, "of each stage (default: 24; conv: 16 32 64)")
     blocks: tuple[int, ...] = declare((2, 4, 8), NETWORK, "in a stage, at each depth")
-    time: float = declare(3.0, NETWORK, "T, which makes the step h = T / blocks")
+    time: float = declare(USUAL_TIME, NETWORK, "T: without --unit-step, h is T / blocks")
     batch_norm: bool | None = declare(None, NETWORK, "default: only if conv")
 
     schedule: str = declare(
@@ -62,6 +65,9 @@ class GrowthConfig(Settings):
     weight_decay: float = declare(1e-4, TRAINING, "L2 penalty")
     epochs: int = declare(30, TRAINING, "at all depths together", most=MOST["epochs"])
     batch_size: int = declare(128, TRAINING, "examples per step", most=MOST["units"])
+    epoch_size: int | None = declare(None, DATA, "each epoch is a new sample of N examples")
+
+    trial_growth: bool = declare(False, OUTPUT, "after each epoch, log the error of a grown copy")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -75,6 +81,12 @@ class GrowthConfig(Settings):
         for width in self.widths:
             require_count("width", width, most=MOST["units"])
         require_positive("the time T", self.time)
+        require(
+            not self.unit_step or self.time == USUAL_TIME,
+            "with a unit step h is 1, whatever the time T; give only one of them",
+        )
+        if self.epoch_size is not None:
+            EpochSample(self.epoch_size)
         check_depths(self.blocks)
         check_blocks(self.blocks[0], len(self.widths))
         self.make_trigger().check(len(self.depths) - 1, 1, self.epochs)
@@ -83,6 +95,10 @@ class GrowthConfig(Settings):
         self.make_optimizer()
         self.make_schedule()
         self.make_lipschitz_trigger()  # under any schedule, since the plots show its ratio
+
+    def usual(self) -> dict[str, Any]:
+        usual = super().usual() | {"standardise": self.network == "conv"}
+        return usual if self.time == USUAL_TIME else usual | {"unit_step": False}
 
     @property
     def depths(self) -> tuple[int, ...]:
@@ -102,7 +118,7 @@ class GrowthConfig(Settings):
         return AtEpochs(self.grow_at if self.grow_at and self.schedule == "fixed" else evenly)
 
     def make_grower(self) -> Grower:
-        return Grower(self.depths, self.make_trigger(), self.method)
+        return self.grower(self.depths, self.make_trigger(), self.method)
 
     def make_schedule(self) -> RateSchedule:
         return RateSchedule(self.lr_schedule, self.lr, self.milestones, self.lr_floor)
@@ -112,20 +128,26 @@ class GrowthConfig(Settings):
 
     def make_task(self, dataset: Dataset) -> Task:
         dataset = dataset.validation(self.validation).subset(self.train_size, self.test_size)
+        dataset = dataset.standardised() if self.standardise else dataset
         return mixed_rotations(dataset) if self.mix_rotations else Task(dataset.name, dataset)
 
     def make_augmentation(self, task: Task) -> list[Hook]:
-        wanted = self.crop or self.flip
-        return [CropAndFlip(task.dataset.shape, self.crop, self.flip)] if wanted else []
+        hooks: list[Hook] = [EpochSample(self.epoch_size)] if self.epoch_size else []
+        if self.crop or self.flip:
+            hooks.append(CropAndFlip(task.dataset.shape, self.crop, self.flip))
+        return hooks
+
+    def make_trials(self) -> list[Hook]:
+        return [TrialGrowth(self.method, str(self.scaling))] if self.trial_growth else []
 
     def make_model(self, task: Task) -> Model:
         blocks = self.depths[0]
         common: dict[str, Any] = {"classes": task.classes, "seed": self.seed}
-        common |= {"T": self.time, "batch_norm": self.batch_norm}
+        common |= {"T": None if self.unit_step else self.time, "batch_norm": self.batch_norm}
         if self.network == "dense":
             return residual_mlp(task.inputs, self.widths[0], blocks, **common)
         depth = depth_for_blocks(blocks, len(self.widths))
-        return resnet(task.dataset.shape, depth, widths=self.widths, **common)
+        return resnet(task.dataset.shape, depth, widths=self.widths, init=str(self.init), **common)
 
     def parameter_count(self, dataset: Dataset) -> int:
         inputs, conv = math.prod(dataset.shape), self.network == "conv"

@@ -4,6 +4,7 @@ Batch order, augmentation and new blocks all follow from the seed and the epoch.
 the momentum and the hooks' records are all that it takes to go on bit for bit.
 """
 
+import math
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -68,7 +69,7 @@ class GrowthJob(Job[GrowthConfig, GrowthRun]):
         task = config.make_task(datasets[config.dataset])
         model = config.replace(schedule="deep", blocks=(middle,)).make_model(task).to(xp)
         step = trial_seconds(model, config.make_optimizer(), task.inputs, config.batch_size, 2)
-        steps = len(task.dataset.x_train) / config.batch_size
+        steps = min(len(task.dataset.x_train), config.epoch_size or math.inf) / config.batch_size
         return step * steps * sum(config.epochs for config in configs)
 
     def train(self, dataset: Dataset, xp: ModuleType, checkpoint: Checkpoint) -> GrowthRun:
@@ -76,7 +77,7 @@ class GrowthJob(Job[GrowthConfig, GrowthRun]):
         task = config.make_task(dataset)
         grower, recorder = config.make_grower(), Recorder(task)
         hooks = [grower, config.make_schedule(), *config.make_augmentation(task)]
-        hooks += [*config.make_own_hooks([task]), recorder]
+        hooks += [*config.make_trials(), *config.make_own_hooks([task]), recorder]
         model = config.make_model(task).to(xp)
         result = train_continually(
             model,

@@ -126,4 +126,4 @@ class GrowthRun(Record):
     def from_json(cls, stored: dict[str, Any]) -> GrowthRun:
         rest = dict(stored)
         logged = {name: v for name, v in rest.pop("measurements", {}).items() if name != LOSS}
-        return cls(GrowthConfig(**rest.pop("config")), **rest, logged=logged)
+        return cls(GrowthConfig.from_record(rest.pop("config")), **rest, logged=logged)

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from minicl.experiments.engine.record import Record
-from minicl.experiments.engine.settings import Settings, differing
+from minicl.experiments.engine.settings import Settings
 from minicl.output import as_typed
 
 
@@ -51,8 +51,10 @@ def other_settings(
         ours = [entry.config for entry in held if entry.config.dataset == dataset]
         theirs = [entry.config for entry in new if entry.config.dataset == dataset]
         theirs = theirs or [entry.config for entry in new]
-        free = {*varying, *differing(ours), *differing(theirs), *["dataset"] * (len(datasets) > 1)}
         before, now = ours[0].protocol(), theirs[0].protocol()
+        free = {*varying, *["dataset"] * (len(datasets) > 1)}
+        for side in (ours, theirs):
+            free |= {name for name in before if len({getattr(c, name) for c in side}) > 1}
         changed = [name for name in before if name not in free and before[name] != now[name]]
         if changed:
             return [f"{name} {_shown(before[name])}, not {_shown(now[name])}" for name in changed]

@@ -81,6 +81,24 @@ class Folder(Store[R], Generic[S, R]):
         self.tidy()
         return f"{report.plain(only)}\n\nResults, plots and {self.report_name} are in {self.path}"
 
+    def as_begun(self, configs: Sequence[S]) -> list[S]:
+        """Return `configs` with the former defaults, if this folder was begun with those.
+
+        So the command that began a folder can finish it, even after a default has changed.
+        """
+        former = [config.with_former_defaults() for config in configs]
+        if former == list(configs):
+            return former
+        held = [*(entry.config for entry in self.begun()), *(run.config for run in self.runs())]
+        old = self.settings.FORMER
+        if not held or any(config.replace(**old) != config for config in held):
+            return list(configs)
+        if all(config.replace(**dict.fromkeys(old)) == config for config in held):
+            return list(configs)  # no default of theirs has changed
+        kept = former[0].describe(old)
+        print(f"Keeping the defaults that {self.path} was begun with: {kept}", file=sys.stderr)
+        return former
+
     def unfinished(
         self, configs: Sequence[S], datasets: Sequence[Dataset] = (), varying: Sequence[str] = ()
     ) -> list[S]:

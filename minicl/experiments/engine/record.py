@@ -61,7 +61,7 @@ class Record:
 
 def settings_in(stored: dict[str, Any], kind: type[S]) -> S:
     """Read the settings of a record or a checkpoint as they were given: see `settings_used`."""
-    return kind(**stored["config"] | dict.fromkeys(stored.get("filled", ())))
+    return kind.from_record(stored["config"] | dict.fromkeys(stored.get("filled", ())))
 
 
 def pool_seeds(runs: Iterable[R]) -> dict[Any, list[R]]:

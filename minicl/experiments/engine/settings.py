@@ -6,7 +6,7 @@ import dataclasses
 import hashlib
 import json
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cache, partial
 from typing import Any, ClassVar, TypeVar
@@ -36,6 +36,8 @@ class Settings(WithPieces):
     FREE: ClassVar[tuple[str, ...]] = ()  # with the seed, what may always differ within a folder
     BASELINE: ClassVar[tuple[str, ...]] = ()  # what a report compares with, unless it is told
     STEM: ClassVar[str]  # how its files' names begin, such as "width{width}"
+    # Settings whose default has changed, each with the value of a record that does not have it.
+    FORMER: ClassVar[dict[str, Any]] = {}
 
     dataset: str = "mnist"
     train_size: int | None = declare(None, DATA, "training examples per task (default: all)")
@@ -67,6 +69,8 @@ class Settings(WithPieces):
                 self._set(each.name, value := value.tolist())
             if isinstance(each.default, tuple):  # JSON and argparse give lists
                 self._set(each.name, (value,) if isinstance(value, str) else tuple(value))
+            elif value is None and each.default is None:  # it is left to be derived
+                continue
             elif declared and declared.most:
                 require_count(each.name, value, most=declared.most)
             elif declared and declared.choices and not (declared.plugin and is_plugin(str(value))):
@@ -98,6 +102,15 @@ class Settings(WithPieces):
 
     def _as_given(self) -> dict[str, Any]:
         return self.__getattribute__("_given")
+
+    @classmethod
+    def from_record(cls: type[S], stored: Mapping[str, Any]) -> S:
+        """Make the settings that a file has `stored`, with the meaning that they had then."""
+        return cls(**{**cls.FORMER, **stored})
+
+    def with_former_defaults(self: S) -> S:
+        """Return a copy with the `FORMER` value of each setting that was left to its default."""
+        return self.replace(**{k: v for k, v in self.FORMER.items() if k in self._as_given()})
 
     def __reduce__(self) -> tuple[Any, ...]:  # a copy, and a worker's, is made as this one was
         return partial(type(self), **self.as_dict() | self._as_given()), ()
@@ -139,9 +152,8 @@ class Settings(WithPieces):
     @property
     def key(self) -> str:
         """A short name. Defaults stay out of it, so that a new setting changes no name."""
-        given = {
-            f.name: v for f in fields(self) if f.compare and (v := vars(self)[f.name]) != f.default
-        }
+        defaults = {f.name: f.default for f in fields(self) if f.compare} | self.FORMER
+        given = {name: v for name in defaults if (v := vars(self)[name]) != defaults[name]}
         return hashlib.sha256(json.dumps(given, sort_keys=True).encode()).hexdigest()[:12]
 
     def describe(self, names: Iterable[str]) -> str:

@@ -61,6 +61,7 @@ class Sweep:
     ) -> None:
         require(configs, "a sweep needs at least one configuration")
         require(hasattr(folder, "job"), f"a sweep needs a folder such as ResultFolder({folder!r})")
+        configs = folder.as_begun(configs)
         self.configs, self.folder, self.varying = list(dict.fromkeys(configs)), folder, varying
         self.datasets = {dataset.name: dataset for dataset in datasets}
         self.resources = resources or Resources()

@@ -47,6 +47,8 @@ def tune(
     require(validation > 0, "tuning needs a validation share above 0")
     seeds = list(dict.fromkeys(seeds or [sweep.configs[0].seed]))
     folder, subfolder = sweep.folder, type(sweep.folder)(sweep.folder.path / "tuning")
+    if (configs := subfolder.as_begun(sweep.configs)) != sweep.configs:
+        sweep = _like(sweep, configs, folder)
     earlier = _read_choices(subfolder)
     with using(sweep.plugins):
         contests, names = _contests(sweep.configs, [choice.config for choice in earlier], names)
@@ -163,7 +165,7 @@ def _read_choices(folder: Folder[Any, Any]) -> list[Choice]:
     """Return the earlier winners, unless their runs on validation data have been dropped."""
     path = folder.path / f"{folder.prefix}chosen.json"
     stored = json.loads(path.read_bytes()) if path.exists() else []
-    choices = [Choice(folder.settings(**config), *rest) for config, *rest in stored]
+    choices = [Choice(folder.settings.from_record(config), *rest) for config, *rest in stored]
     held = {run.config.replace(seed=0, validation=0.0) for run in folder.runs()}
     return [choice for choice in choices if choice.config in held]
 

@@ -70,12 +70,16 @@ def _mlp(config: Config, inputs: Any, classes: Any, activation: Any, **_: Any) -
 
 
 def _dense(config: Config, inputs: Any, classes: Any, blocks: int, **_: Any) -> Model:
-    return residual_mlp(inputs, config.width, blocks, classes, config.seed)
+    more: dict[str, Any] = {"T": None} if config.unit_step else {}
+    return residual_mlp(inputs, config.width, blocks, classes, config.seed, **more)
 
 
 def _conv(config: Config, shape: Sequence[int], classes: Any, blocks: int, **_: Any) -> Model:
     depth = depth_for_blocks(blocks, len(config.widths))
-    return resnet(shape, depth, classes, config.seed, widths=config.widths)
+    more: dict[str, Any] = {"T": None} if config.unit_step else {}
+    return resnet(
+        shape, depth, classes, config.seed, widths=config.widths, init=str(config.init), **more
+    )
 
 
 Builder = Callable[..., Model]

@@ -12,7 +12,7 @@ from minicl.data import Dataset
 from minicl.errors import require
 from minicl.experiments.engine.declaring import DATA, MOST, NETWORK, OUTPUT, TRAINING, declare
 from minicl.experiments.engine.grid import combinations
-from minicl.experiments.engine.settings import Settings
+from minicl.experiments.residual import RESIDUAL, ResidualSettings
 from minicl.experiments.runs import memory, own
 from minicl.experiments.runs.checks import check_combinations
 from minicl.experiments.runs.choices import (
@@ -23,7 +23,7 @@ from minicl.experiments.runs.choices import (
     sized,
     usual_angles,
 )
-from minicl.growth import BetweenTasks, Grower, LipschitzTrigger, RateDecay, Trigger
+from minicl.growth import BetweenTasks, LipschitzTrigger, RateDecay, Trigger
 from minicl.nn import Model, Optimizer
 from minicl.nn.activations import ACTIVATIONS
 from minicl.options import Piece, arguments_of
@@ -33,11 +33,11 @@ from minicl.strategies.catalog import check_combination, strategy_names, strateg
 
 STRATEGY_SETTINGS = ("strategy", "strength", "buffer_size", "options")
 SHARING = ("shared", "per-task")
-RESIDUAL, STRATEGY = "residual networks", "strategies"
+STRATEGY = "strategies"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Config(Settings):
+class Config(ResidualSettings):
     """The settings of a run on a sequence of tasks. They are the options of `minicl run`."""
 
     FREE = ("depth", "alpha", "width")
@@ -207,7 +207,7 @@ class Config(Settings):
             total = self.tasks * self.epochs
             trigger = LipschitzTrigger.scaled(total, self.tolerance, self.window, self.reserve)
         trigger.check(len(self.blocks) - 1, self.tasks, self.epochs)
-        return [Grower(self.blocks, trigger)]
+        return [self.grower(self.blocks, trigger)]
 
     def grid(
         self,
