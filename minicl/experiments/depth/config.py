@@ -67,6 +67,7 @@ class GrowthConfig(ResidualSettings):
     batch_size: int = declare(128, TRAINING, "examples per step", most=MOST["units"])
     epoch_size: int | None = declare(None, DATA, "each epoch is a new sample of N examples")
 
+    curve_size: int | None = declare(None, OUTPUT, "before the last epoch, test on only N examples")
     trial_growth: bool = declare(False, OUTPUT, "after each epoch, log the error of a grown copy")
 
     def __post_init__(self) -> None:
@@ -87,6 +88,8 @@ class GrowthConfig(ResidualSettings):
         )
         if self.epoch_size is not None:
             EpochSample(self.epoch_size)
+        if self.curve_size is not None:
+            require_count("the curve size", self.curve_size)
         check_depths(self.blocks)
         check_blocks(self.blocks[0], len(self.widths))
         self.make_trigger().check(len(self.depths) - 1, 1, self.epochs)

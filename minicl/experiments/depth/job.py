@@ -75,7 +75,7 @@ class GrowthJob(Job[GrowthConfig, GrowthRun]):
     def train(self, dataset: Dataset, xp: ModuleType, checkpoint: Checkpoint) -> GrowthRun:
         config = self.config
         task = config.make_task(dataset)
-        grower, recorder = config.make_grower(), Recorder(task)
+        grower, recorder = config.make_grower(), Recorder(task, config.curve_size)
         hooks = [grower, config.make_schedule(), *config.make_augmentation(task)]
         hooks += [*config.make_trials(), *config.make_own_hooks([task]), recorder]
         model = config.make_model(task).to(xp)

@@ -8,7 +8,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import Any
 
-from minicl.backend import array_module
+from minicl.backend import Array, array_module
 from minicl.continual import Hook, Lesson, Origin, Task, accuracy, placement
 from minicl.continual.measurements import Measurement, Measurements
 from minicl.experiments.depth.config import GrowthConfig
@@ -22,34 +22,42 @@ PROBE = 5000  # the training error is measured on this many examples, the same o
 
 
 class Recorder(Hook):
-    """Measures the errors after each epoch, and the training error again after each growth."""
+    """Measures the errors after each epoch, and the training error again after each growth.
+
+    To save time, it can use only `examples` examples. The last test always takes them all.
+    """
 
     timed = False
 
-    def __init__(self, task: Task) -> None:
-        self._task = task
+    def __init__(self, task: Task, examples: int | None = None) -> None:
+        self._task, self._examples = task, examples
         self.curves: dict[str, list[float]] = {}
         self.error_after_growth: list[float] = []
 
     def before_training(self, lesson: Lesson) -> None:
         self._test = self._task.test_data(*placement(lesson.network))
-        order = random_stream(0, "probe").permutation(len(lesson.x))
-        rows = array_module(lesson.x).asarray(order[:PROBE])
-        self._train = lesson.x[rows], lesson.y[rows]
+        self._few = _some(*self._test, self._examples) if self._examples else self._test
+        self._train = _some(lesson.x, lesson.y, self._examples or PROBE)
 
     def after_growth(self, lesson: Lesson, origins: Mapping[str, Origin]) -> None:
         self.error_after_growth.append(1 - accuracy(lesson.network, *self._train))
 
     def after_epoch(self, lesson: Lesson) -> None:
+        test = self._test if lesson.epoch == lesson.epochs else self._few
         now = {
             "seconds": lesson.stopwatch.read(),
             "loss": lesson.loss,
             "lr": lesson.optimizer.lr,
             "train_error": 1 - accuracy(lesson.network, *self._train),
-            "test_error": 1 - accuracy(lesson.network, *self._test),
+            "test_error": 1 - accuracy(lesson.network, *test),
         }
         for name, value in now.items():
             self.curves.setdefault(name, []).append(value)
+
+
+def _some(x: Array, y: Array, count: int) -> tuple[Array, Array]:
+    rows = array_module(x).asarray(random_stream(0, "probe").permutation(len(x))[:count])
+    return x[rows], y[rows]
 
 
 @dataclass
