@@ -12,6 +12,7 @@ from minicl.backend import Array, array_module
 from minicl.nn import Cache, Conv2d, Grads
 
 CACHE_SIZE = 200_000  # numbers: as many patches as this are still in a CPU's cache when needed
+SMALL_PRODUCT = 10**6  # multiplications. Up to here, OpenBLAS can do without copying the matrices.
 
 
 def forward(layer: Conv2d, x: Array) -> tuple[Array, Cache]:
@@ -20,8 +21,10 @@ def forward(layer: Conv2d, x: Array) -> tuple[Array, Cache]:
     y = xp.empty(layer.output_shape(x), dtype=np.result_type(x.dtype, W.dtype))
     filters, k = W.shape[:2]
     size, matrix = (x.shape[1] + 2 * p, x.shape[2] + 2 * p), W.reshape(filters, -1).T
-    for few in _groups(x, k):
-        rows = patches(_on_canvas(x[few], size, offset=p), k, layer.stride)
+    matrix = matrix.copy() if xp is np else matrix  # in row order, which a small product prefers
+    windows = _windows(_on_canvas(x, size, offset=p), k, layer.stride)
+    for few in _groups(windows, filters):
+        rows = windows[few].reshape(-1, len(matrix))
         xp.matmul(rows, matrix, out=y[few].reshape(-1, filters))  # (pixels of y, O)
     if "b" in layer.params:
         y += layer.params["b"]
@@ -40,8 +43,9 @@ def backward(layer: Conv2d, dy: Array, x: Cache) -> tuple[Array, Grads]:
     V = W[:, ::-1, ::-1].transpose(1, 2, 0, 3).reshape(-1, channels)  # (k·k·O, C)
     size = x.shape[1] + k - 1, x.shape[2] + k - 1
     dx, dV = xp.empty(x.shape, dtype=dy.dtype), xp.zeros(V.shape, dtype=dy.dtype)
-    for few in _groups(dy, k):
-        P = patches(_on_canvas(dy[few], size, k - 1 - layer.padding, layer.stride), k)
+    windows = _windows(_on_canvas(dy, size, k - 1 - layer.padding, layer.stride), k)
+    for few in _groups(windows, channels):
+        P = windows[few].reshape(-1, len(V))
         xp.matmul(P, V, out=dx[few].reshape(-1, channels))  # (pixels of x, C)
         dV += P.T @ x[few].reshape(-1, channels)
     grads = {"W": dV.reshape(k, k, filters, channels).transpose(2, 0, 1, 3)[:, ::-1, ::-1]}
@@ -51,18 +55,22 @@ def backward(layer: Conv2d, dy: Array, x: Cache) -> tuple[Array, Grads]:
 
 
 def patches(images: Array, k: int, stride: int = 1) -> Array:
-    """`nn.convolution.patches` in one copy: the windows overlap in memory until the reshape.
+    """`nn.convolution.patches` in one copy: the windows overlap in memory until the reshape."""
+    return _windows(images, k, stride).reshape(-1, k * k * images.shape[3])
+
+
+def _windows(images: Array, k: int, stride: int = 1) -> Array:
+    """Every patch, without a copy. (N, height, width, C) -> (N, rows, columns, k, k, C)
 
     `sliding_window_view` would make the same windows, but in CuPy it waits for the GPU.
     """
     n, height, width, channels = images.shape
     image, down, across, channel = images.strides
-    windows = array_module(images).lib.stride_tricks.as_strided(
+    return array_module(images).lib.stride_tricks.as_strided(
         images,
         (n, (height - k) // stride + 1, (width - k) // stride + 1, k, k, channels),
         (image, stride * down, stride * across, down, across, channel),
     )
-    return windows.reshape(-1, k * k * channels)
 
 
 def channel_sums(x: Array) -> Array:
@@ -82,8 +90,10 @@ def _on_canvas(images: Array, size: tuple[int, int], offset: int, spacing: int =
     return canvas
 
 
-def _groups(images: Array, k: int) -> list[slice]:
+def _groups(windows: Array, outputs: int) -> list[slice]:
     """A few images at a time for a CPU. A GPU is best given the whole batch."""
-    few = math.ceil(CACHE_SIZE / (k * k * math.prod(images.shape[1:])))
-    step = few if array_module(images) is np else len(images)
-    return [slice(start, start + step) for start in range(0, len(images), step)]
+    size = math.prod(windows.shape[1:])  # of one image's patches
+    few = math.ceil(CACHE_SIZE / size)
+    few = min(few, SMALL_PRODUCT // (size * outputs) or few)
+    step = few if array_module(windows) is np else len(windows)
+    return [slice(start, start + step) for start in range(0, len(windows), step)]

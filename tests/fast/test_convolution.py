@@ -56,9 +56,12 @@ def test_images_may_be_taken_in_groups(monkeypatch, stride):
     rng = np.random.default_rng(0)
     layer = Conv2d.random(1, 2, rng, stride=stride, bias=True).astype(np.float64)
     x = rng.standard_normal((5, 3, 4, 1))
+    windows = np.zeros((5, 3, 4, 3, 3, 1))
     monkeypatch.setattr(convolution, "CACHE_SIZE", 2 * 9 * 12)
-    assert [len(x[few]) for few in convolution._groups(x, 3)] == [2, 2, 1]
-    assert len(convolution._groups(layer(x), 3)) > 1
+    assert [len(x[few]) for few in convolution._groups(windows, 2)] == [2, 2, 1]
+    assert_tuned_equals_textbook(layer, x)
+    monkeypatch.setattr(convolution, "SMALL_PRODUCT", 2 * 9 * 12)
+    assert len(convolution._groups(windows, 2)) == 5
     assert_tuned_equals_textbook(layer, x)
 
 
