@@ -19,6 +19,7 @@ from minicl.data.listing import NotFoundError
 from minicl.errors import require
 from minicl.experiments.engine import Preset, Scale, Sweep
 from minicl.experiments.engine.presets import PRESETS, preset_named
+from minicl.experiments.engine.sweep import raise_failures
 from minicl.experiments.engine.timing import in_words
 
 
@@ -67,7 +68,7 @@ def main(args: argparse.Namespace) -> None:
     if args.list:
         for name, preset in PRESETS.items():
             large = "".join(f"; {name} at the paper's size" for name in preset.paper_datasets)
-            print(f"{name:<12} {preset.title} ({', '.join(preset.datasets)}{large})")
+            print(f"{name:<18} {preset.title} ({', '.join(preset.datasets)}{large})")
         return
     preset, resources = preset_named(args.name), resources_from(args)
     scale = Scale(args.quick, args.paper_size, args.min_width, args.max_width, args.joint_max_width)
@@ -78,6 +79,11 @@ def main(args: argparse.Namespace) -> None:
     print(_forecast(sweep, preset), file=sys.stdout if args.estimate else sys.stderr)
     if not args.estimate:
         sweep.reproduction = preset.name, [*preset.members(sweep.configs), *absent]
+        if preset.follow_up:
+            raise_failures(sweep.run())
+            configs = [*sweep.configs, *preset.next_configs(sweep.configs, sweep.folder.runs())]
+            sweep = Sweep(configs, datasets, sweep.folder, resources, preset.varying)
+            sweep.reproduction = preset.name, preset.members(configs)
         run_and_report(sweep, args, preset.name)
 
 

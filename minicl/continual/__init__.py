@@ -28,6 +28,15 @@ from minicl.continual.metrics import (
     learning_accuracy,
     peak_forgetting,
 )
+from minicl.continual.probes import (
+    DeadUnits,
+    DistanceFromStart,
+    EffectiveRank,
+    FeatureDrift,
+    GradientCosine,
+    GradientSparsity,
+    Probe,
+)
 from minicl.continual.result import Result
 from minicl.continual.routing import for_earlier_tasks, for_task, plain_examples
 from minicl.continual.scenarios import (
@@ -43,11 +52,18 @@ from minicl.continual.scenarios import (
 __all__ = [
     "TEST_ON",
     "CropAndFlip",
+    "DeadUnits",
+    "DistanceFromStart",
+    "EffectiveRank",
     "EpochSample",
+    "FeatureDrift",
+    "GradientCosine",
+    "GradientSparsity",
     "Hook",
     "LearningCurves",
     "Lesson",
     "Origin",
+    "Probe",
     "Result",
     "Step",
     "Task",

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -17,7 +18,7 @@ from minicl.continual.recognition import Register
 from minicl.continual.routing import Router, for_task, is_addressed, shown_to
 from minicl.continual.scenarios import Task
 from minicl.errors import DivergenceError, require
-from minicl.nn import Loss, Model, Optimizer, Sequential, seeded
+from minicl.nn import Layer, Loss, Model, Optimizer, Sequential, seeded
 from minicl.seeding import random_stream
 
 DIVERGED = 1000.0  # a mean cross-entropy this high gives the right class a probability of e⁻¹⁰⁰⁰
@@ -85,6 +86,26 @@ class Lesson:
     def paste(self, whole: dict[str, Array], part: Mapping[str, Array]) -> None:
         """Copy `part` into `network`'s place in `whole`. This is the reverse of `cut`."""
         self.model.paste(whole, part, None if isinstance(self.network, Router) else self.task)
+
+    @contextmanager
+    def rebuilding(self) -> Iterator[Layer]:
+        """Give a `with` block the layers to change, as in growing. `network` then follows suit.
+
+        Without masks that is `network` itself. With masks it is only a copy of some rows, so the
+        block gets the whole model, and the copy is made again afterwards.
+        """
+        model, network = self.model, self.network
+        if not model.masks:
+            yield network
+        elif isinstance(network, Router):
+            network.restore_unused_rows()
+            yield model
+            network.remember_rows()
+            network.make_gates()
+        else:
+            self.paste(model.task_parameters(self.task), network.parameters())
+            yield model
+            network.children = model.subnetwork(self.task).children
 
     def each_hook(self) -> Iterator[Hook]:
         """Yield the hooks in turn. After each, take its measurements, and check what it did."""

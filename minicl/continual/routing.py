@@ -28,7 +28,7 @@ from minicl.continual.recognition import UNKNOWN, Register, keys_of
 from minicl.continual.scenarios import Task
 from minicl.errors import require
 from minicl.nn import Cache, Grads, Layer, Model, PerTask, Sequential
-from minicl.nn.switching import Gate, Switch, mixes_examples
+from minicl.nn.switching import Switch, mixes_examples, with_gates
 
 if TYPE_CHECKING:
     from minicl.continual.lesson import Lesson
@@ -42,19 +42,13 @@ MIXED = (
 
 @contextmanager
 def routing(model: Model, tasks: Sequence[Task], latest: int) -> Iterator[Router]:
-    """Give a `with` block the whole model, to be trained on the tasks up to number `latest`.
-
-    Rows that none of them uses get a gradient of 0, but weight decay would still shrink them.
-    So they are put back afterwards.
-    """
-    kept = model.copy().parameters() if model.masks else {}
+    """Give a `with` block the whole model, to be trained on the tasks up to number `latest`."""
+    router = Router(model, tasks, latest)
+    router.remember_rows()
     try:
-        yield Router(model, tasks, latest)
+        yield router
     finally:
-        if model.masks:
-            for task in range(latest + 1):
-                model.paste(kept, model.cut(model.task_parameters(task), task), task)
-            model.paste(model.parameters(), kept, None)
+        router.restore_unused_rows()
 
 
 class Router(Sequential):
@@ -68,15 +62,33 @@ class Router(Sequential):
         self.latest, self.inputs = latest, [task.inputs for task in tasks]
         self.columns = max(self.inputs) + 1  # of an addressed row
         self.mixing = {name for name, layer in self.children.items() if mixes_examples(layer)}
-        self.gates: dict[str, Array] = {}  # by the layer whose input they gate; each (tasks, W)
-        xp, dtype = placement(model)
-        for t in range(len(tasks)):
-            layers = model.task_layers(t)
-            place = dict(zip(layers, model.children, strict=True))  # "head.task2" -> "head"
+        self.make_gates()
+
+    def make_gates(self) -> None:
+        """Turn the masks into gates, each (tasks, W), named after the layer that comes next."""
+        model, (xp, dtype) = self._model, placement(self._model)
+        self.gates: dict[str, Array] = {}
+        for t in range(len(self.inputs) if model.masks else 0):
+            params = model.task_parameters(t)
+            place = dict(zip(model.task_layers(t), model.children, strict=True))  # head.task2: head
             for (name, active), (following, _) in pairwise(model.active_rows(t).items()):
-                shape = (len(tasks), len(layers[name].params["W"]))
-                gate = self.gates.setdefault(place[following], xp.zeros(shape, dtype=dtype))
-                gate[t, xp.asarray(active)] = 1
+                # The last layer of one block and the first of the next have no mask between them.
+                if name in place or name.rpartition(".")[0] == following.rpartition(".")[0]:
+                    zeros = xp.zeros((len(self.inputs), len(params[f"{name}.W"])), dtype=dtype)
+                    gate = self.gates.setdefault(place.get(following, following), zeros)
+                    gate[t, xp.asarray(active)] = 1
+
+    def remember_rows(self) -> None:
+        """Copy the parameters of a masked model, for `restore_unused_rows`."""
+        self._kept = self._model.copy().parameters() if self._model.masks else {}
+
+    def restore_unused_rows(self) -> None:
+        """Put back the rows that no task so far uses. Weight decay would have shrunk them."""
+        model = self._model
+        if model.masks:
+            for task in range(self.latest + 1):
+                model.paste(self._kept, model.cut(model.task_parameters(task), task), task)
+            model.paste(model.parameters(), self._kept, None)
 
     def address(self, x: Array, task: int) -> Array:
         """Return the plain examples `x` as rows that are addressed to task number `task`."""
@@ -117,13 +129,12 @@ class Router(Sequential):
         task = x[:, -1].astype(np.int64)
         layers: dict[str, Layer] = {}
         for name, layer in self.children.items():
-            if name in self.gates:
-                layers[f"gate before {name}"] = Gate(self.gates[name][task])
             if isinstance(layer, PerTask):
                 sizes = None if layers else self.inputs  # only a first layer's inputs are padded
                 layer = Switch(layer, task, self.latest, sizes, apart=name in self.mixing)
             layers[name] = layer
-        return Sequential(layers), x[:, :-1]
+        gates = {name: gate[task] for name, gate in self.gates.items()}
+        return with_gates(Sequential(layers), gates), x[:, :-1]
 
 
 class Shown:

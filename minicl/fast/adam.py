@@ -9,6 +9,7 @@ where, with r = √((1 - β₂ᵗ) / (1 - β₂)), rate = lr · r (1 - β₁) / 
 """
 
 import math
+from collections.abc import Sequence
 
 from minicl.backend import Array
 from minicl.fast.step import AdamOps, AdamStep, UpperLayers, Weights, weights_of
@@ -16,9 +17,18 @@ from minicl.nn import Adam, Layer
 
 
 def adam_epoch(
-    ops: AdamOps, network: Layer, adam: Adam, x: Array, y: Array, order: Array, batch_size: int
+    ops: AdamOps,
+    network: Layer,
+    adam: Adam,
+    x: Array,
+    y: Array,
+    order: Array,
+    batch_size: int,
+    rates: Sequence[float] = (),
 ) -> Array:
+    """Train for one epoch. `rates` has a learning rate for each layer, by default `adam`'s."""
     layers, (beta1, beta2) = weights_of(network), adam.betas
+    rates, no_sgd = rates or [adam.lr] * len(layers), [0.0] * len(layers)
     upper = UpperLayers(ops, layers, y[order], batch_size)
     outputs = ops.xp.empty((batch_size, len(layers[0].W)), x.dtype)
 
@@ -41,12 +51,12 @@ def adam_epoch(
         X = x.take(order[start : start + batch_size], axis=0)
         Z = outputs[: len(X)]
         ops.gemm(X, layers[0].W.T, Z)
-        dz, h = upper.step(Z, start, lr=0)
+        dz, h = upper.step(Z, start, no_sgd)
 
         t += 1
         r = math.sqrt((1 - beta2**t) / (1 - beta2))
-        step = AdamStep(beta1, beta2, adam.lr * r * (1 - beta1) / (1 - beta1**t), r * adam.eps)
         for i, inputs in enumerate([X, *h]):
+            step = AdamStep(beta1, beta2, rates[i] * r * (1 - beta1) / (1 - beta1**t), r * adam.eps)
             ops.adam(dz[i], inputs, layers[i], M[i], V[i], step)
 
     for name in network.parameters():

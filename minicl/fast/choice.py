@@ -23,6 +23,7 @@ from minicl.nn import (
     Adam,
     Conv2d,
     Layer,
+    LayerRates,
     Linear,
     Loss,
     Model,
@@ -86,12 +87,17 @@ def _can_be_fused(network: Layer, optimizer: Optimizer, x: Array) -> bool:
     kinds = [type(layer) for layer in network.children.values()]
     if not (plain and len(kinds) > 1 and kinds == [Linear, ReLU] * (len(kinds) // 2) + [Linear]):
         return False
+    optimizer = _rule_of(optimizer)
     if not (type(optimizer) is Adam or (type(optimizer) is SGD and optimizer.momentum == 0)):
         return False
     ages = {optimizer.state.get(name, {}).get("t") for name in network.parameters()}
     if len(ages) > 1:  # such as a new task's head, under an Adam that was kept
         return False
     return optimizer.weight_decay == 0 and _arrays_are_safe(network, x)
+
+
+def _rule_of(optimizer: Optimizer) -> Optimizer:
+    return optimizer.acting() if type(optimizer) is LayerRates else optimizer
 
 
 def _arrays_are_safe(network: Layer, x: Array) -> bool:
@@ -115,19 +121,22 @@ def fused_epoch(
     """The fast routine for a case that `is_covered`."""
     xp, layers = array_module(x), weights_of(network)
     batches = (x, y, order, min(batch_size, len(order)))
+    rule, rates = _rule_of(optimizer), [optimizer.lr] * len(layers)
+    if isinstance(optimizer, LayerRates):
+        rates = [optimizer.rate(name) for name in list(network.children)[::2]]
     if xp is not np:
         ops = GpuOps(xp, x.dtype)
-        if isinstance(optimizer, Adam):
-            return adam_epoch(ops, network, optimizer, *batches)
-        return sgd_epoch(ops, layers, optimizer.lr, *batches)
+        if isinstance(rule, Adam):
+            return adam_epoch(ops, network, rule, *batches, rates)
+        return sgd_epoch(ops, layers, rates, *batches)
 
     from minicl.fast.cpu import CpuOps  # only now, so that importing minicl does not import SciPy
     from minicl.fast.threads import threaded_ops
 
-    if isinstance(optimizer, Adam):
+    if isinstance(rule, Adam):
         with threaded_ops(x.dtype) as threaded:
-            return adam_epoch(threaded, network, optimizer, *batches)
-    return sgd_epoch(CpuOps(x.dtype), layers, optimizer.lr, *batches)
+            return adam_epoch(threaded, network, rule, *batches, rates)
+    return sgd_epoch(CpuOps(x.dtype), layers, rates, *batches)
 
 
 @cache

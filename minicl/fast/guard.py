@@ -13,6 +13,7 @@ from minicl.nn import (
     BatchNorm,
     Conv2d,
     Layer,
+    LayerRates,
     Linear,
     Optimizer,
     ReLU,
@@ -33,6 +34,8 @@ def step_edits(network: Layer | type[Layer], optimizer: Optimizer | type[Optimiz
     edits = changed(loop, "train_step", "whole_gradient", "batch_weight", "reference_epoch")
     edits |= changed(losses, "cross_entropy", "log_softmax")
     edits |= changed(optimizer, "step", "update")
+    if isinstance(optimizer, LayerRates):
+        edits |= changed(optimizer.rule, "step", "update")
     layers = [layer for _, layer in network.walk()] if isinstance(network, Layer) else [network]
     for layer in [*layers, Sequential, WithoutDx]:
         edits |= changed(layer, *PASSES)
@@ -48,7 +51,7 @@ def layer_edits(kind: type[Layer]) -> Edits:
 
 def all_edits() -> Edits:
     """Return every change that any shortcut would skip."""
-    steps = step_edits(Linear, SGD) | step_edits(ReLU, Adam)
+    steps = step_edits(Linear, SGD) | step_edits(ReLU, Adam) | changed(LayerRates, "step")
     return steps | layer_edits(Conv2d) | layer_edits(BatchNorm)
 
 

@@ -10,7 +10,7 @@ So one large product gives every Xᵢ Wᵀ, each step adds a small correction, a
 product applies all k updates. W passes through memory twice a block, instead of twice a step.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from minicl.backend import Array, array_module
@@ -18,8 +18,16 @@ from minicl.fast.step import Ops, UpperLayers, Weights
 
 
 def sgd_epoch(
-    ops: Ops, layers: list[Weights], lr: float, x: Array, y: Array, order: Array, batch_size: int
+    ops: Ops,
+    layers: list[Weights],
+    lr: float | Sequence[float],
+    x: Array,
+    y: Array,
+    order: Array,
+    batch_size: int,
 ) -> Array:
+    """Train for one epoch. `lr` is one rate for all the `layers`, or a list with one for each."""
+    rates = lr if isinstance(lr, Sequence) else [lr] * len(layers)
     xp, (width, inputs) = ops.xp, layers[0].W.shape
     block = batch_size * max(1, ops.block_size(width) // batch_size)
     with _bias_as_weight(layers[0]) as first:
@@ -33,13 +41,19 @@ def sgd_epoch(
             X, Z = X_block[: len(examples)], Z_block[: len(examples)]
             X[:, :inputs] = x.take(examples, axis=0)
             ops.gemm(X, first.W.T, Z)  # every Xᵢ Wᵀ
-            _steps(ops, upper, X, Z, start, batch_size, lr)  # which turn Z into the Gᵢ
-            ops.sgd(Z, X, first, lr)  # every update
+            _steps(ops, upper, X, Z, start, batch_size, rates)  # which turn Z into the Gᵢ
+            ops.sgd(Z, X, first, rates[0])  # every update
     return upper.mean_loss()
 
 
 def _steps(
-    ops: Ops, upper: UpperLayers, X: Array, Z: Array, start: int, batch_size: int, lr: float
+    ops: Ops,
+    upper: UpperLayers,
+    X: Array,
+    Z: Array,
+    start: int,
+    batch_size: int,
+    rates: Sequence[float],
 ) -> None:
     if len(X) > batch_size:
         gram = ops.xp.empty((len(X), len(X)), X.dtype)
@@ -51,8 +65,8 @@ def _steps(
             # once and in time, as in a merge sort: 0→1, 01→23, 2→3, 0123→4567, ...
             rows = (step & -step) * batch_size
             done, coming = slice(i - rows, i), slice(i, i + rows)
-            ops.gemm(gram[coming, done], Z[done], Z[coming], scale=-lr, keep=1)
-        upper.step(Z[i : i + batch_size], start + i, lr)
+            ops.gemm(gram[coming, done], Z[done], Z[coming], scale=-rates[0], keep=1)
+        upper.step(Z[i : i + batch_size], start + i, rates)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ It is the reference step, rearranged so that arrays are reused and no gradient o
 stored. It is written once, in terms of a few operations that `cpu` and `gpu` each provide.
 """
 
+from collections.abc import Sequence
 from types import ModuleType
 from typing import NamedTuple, Protocol
 
@@ -78,11 +79,13 @@ class UpperLayers:
         self.z = [xp.empty((batch_size, len(layer.W)), dtype) for layer in layers[1:]]
         self.h = [xp.empty((batch_size, len(layer.W)), dtype) for layer in layers[:-1]]
 
-    def step(self, first: Array, start: int, lr: float) -> tuple[list[Array], list[Array]]:
+    def step(
+        self, first: Array, start: int, rates: Sequence[float]
+    ) -> tuple[list[Array], list[Array]]:
         """Go forward and back from `first`, the first layer's x Wᵀ for the batch at `start`.
 
-        The upper layers take an SGD step on the way, unless `lr` is 0. Returns the gradient at
-        every layer's output (the first of which is now in `first`), and the activations.
+        Each upper layer takes an SGD step on the way, unless its entry in `rates` is 0. Returns the
+        gradient at every layer's output (the first is now in `first`), and the activations.
         """
         ops, layers, n = self.ops, self.layers, len(first)
         z, h, logits = [first, *self.z], self.h, self.logits[start : start + n]
@@ -96,7 +99,7 @@ class UpperLayers:
         if n < len(self.h[0]):
             z[-1] *= batch_weight(n, full=len(self.h[0]))
         for i in reversed(range(len(h))):
-            ops.backward(z[i + 1], h[i], layers[i + 1], z[i], lr)
+            ops.backward(z[i + 1], h[i], layers[i + 1], z[i], rates[i + 1])
         return z, h
 
     def mean_loss(self) -> Array:

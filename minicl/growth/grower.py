@@ -87,7 +87,8 @@ class Grower(Hook):
         if left and (cause := self._trigger.cause(lesson, left, self.lipschitz[since:])):
             blocks = self._blocks[-left]
             init = (lesson.model.recipe or {}).get("init", "uniform")
-            origins = grow(lesson.network, blocks, self._method, lesson.seed, self._scaling, init)
+            with lesson.rebuilding() as network:
+                origins = grow(network, blocks, self._method, lesson.seed, self._scaling, init)
             lesson.optimizer.reset()
             self.growths.append(Growth(epoch=lesson.epochs_done, blocks=blocks, cause=cause))
             for hook in lesson.each_hook():

@@ -2,6 +2,7 @@
 
 Read in this order: layers, activations, losses, optimizers, mlp, masks, model. Then mode and
 dropout for random layers; and convolution, batchnorm, pooling, residual and resnets.
+parameterisation is about very wide networks.
 """
 
 from minicl.nn.activations import Activation, LeakyReLU, ReLU, Sigmoid, Tanh
@@ -16,6 +17,7 @@ from minicl.nn.mlp import mlp
 from minicl.nn.mode import is_training, may_update_buffers, predicting, random_like, seeded, trial
 from minicl.nn.model import Model, PerTask
 from minicl.nn.optimizers import SGD, Adam, Optimizer
+from minicl.nn.parameterisation import LayerRates, parameterise
 from minicl.nn.pooling import AveragePool, GlobalAveragePool, MaxPool, Reshape
 from minicl.nn.residual import Residual, Stage, stages
 from minicl.nn.resnets import conv_branch, dense_branch, residual_mlp, resnet
@@ -34,6 +36,7 @@ __all__ = [
     "GradientError",
     "Grads",
     "Layer",
+    "LayerRates",
     "LeakyReLU",
     "Linear",
     "Loss",
@@ -63,6 +66,7 @@ __all__ = [
     "mean_squared_error",
     "mlp",
     "numerical_gradient",
+    "parameterise",
     "predicting",
     "random_like",
     "residual_mlp",

@@ -1,11 +1,15 @@
 """Row masks (section 3.3 of the width paper): each task uses a random share α of the units."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from minicl.backend import Array
 from minicl.errors import require
+from minicl.nn.layers import Layer, Linear
+from minicl.nn.parameters import prefixed
+from minicl.nn.residual import Stage
 from minicl.seeding import random_stream
 
 
@@ -23,6 +27,39 @@ class RowMasks:
 
     def __post_init__(self) -> None:
         require(0 < self.alpha <= 1, f"alpha must be above 0 and at most 1, not {self.alpha}")
+
+    def rows_in(self, layers: Mapping[str, Layer], task: int, first: int = 0) -> dict[str, Array]:
+        """Return the rows that `task` uses, of each Linear layer in a chain of `layers`.
+
+        The hidden layers are numbered from `first`. The last layer keeps all its rows. If there
+        is a residual `Stage`, the chains that get masks are its blocks' functions instead.
+        """
+        if any(isinstance(layer, Stage) for layer in layers.values()):
+            return self._rows_in_blocks(layers, task)
+        widths = {}
+        for name, layer in layers.items():
+            # Code of your own might mean something else by a layer's rows.
+            if type(layer) is Linear and not {"forward", "backward"} & vars(layer).keys():
+                widths[name] = len(layer.params["W"])
+            else:
+                require(
+                    not layer.parameters(), f"row masks cover plain Linear layers only, not {name}"
+                )
+        *hidden, last = widths
+        rows = {
+            name: self.active_rows(task, i, widths[name]) for i, name in enumerate(hidden, first)
+        }
+        return rows | {last: np.arange(widths[last])}
+
+    def _rows_in_blocks(self, layers: Mapping[str, Layer], task: int) -> dict[str, Array]:
+        """A block's function f has its number in `f.mask`, so a clone gets its parent's rows."""
+        rows: dict[str, Array] = {}
+        for name, stage in layers.items():
+            for key, block in stage.children.items() if isinstance(stage, Stage) else ():
+                f = block.children["f"]
+                require(hasattr(f, "mask"), "for row masks in blocks, give residual_mlp an alpha")
+                rows |= prefixed(f"{name}.{key}.f", self.rows_in(f.children, task, vars(f)["mask"]))
+        return rows
 
     def active_rows(self, task: int, layer: int, width: int) -> Array:
         """Return the sorted rows that `task` uses, of the `width` rows of hidden layer `layer`."""

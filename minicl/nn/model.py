@@ -42,6 +42,9 @@ class Model(Sequential):
         hidden1.W (6, 784) -> rows [1, 4]              -> (2, 784)
         head.W    (10, 6)  -> all rows, columns [1, 4] -> (10, 2)
 
+    In a residual network, masks cover the hidden units inside each block. The stream z that runs
+    from block to block stays whole, since the skip connections carry all of it on.
+
     Training sees nothing else. So it costs only what those rows cost, and no optimiser can move
     the other parameters. `recipe` holds the builder's arguments, which `load_model` needs.
     """
@@ -80,31 +83,20 @@ class Model(Sequential):
         return Sequential(self.task_layers(task)).parameters()
 
     def active_rows(self, task: int) -> dict[str, Array]:
-        """Return the rows of each Linear layer that `task` uses. Without masks, this is empty."""
-        if self.masks is None:
-            return {}
-        widths = {}
-        for name, layer in self.task_layers(task).items():
-            # Code of your own might mean something else by a layer's rows.
-            if type(layer) is Linear and not {"forward", "backward"} & vars(layer).keys():
-                widths[name] = len(layer.params["W"])
-            else:
-                require(
-                    not layer.parameters(), f"row masks cover plain Linear layers only, not {name}"
-                )
-        *hidden, head = widths
-        rows = {
-            name: self.masks.active_rows(task, i, widths[name]) for i, name in enumerate(hidden)
-        }
-        return rows | {head: np.arange(widths[head])}  # every class keeps its output
+        """Return the rows that `task` uses, of each Linear layer that masks affect."""
+        return {} if self.masks is None else self.masks.rows_in(self.task_layers(task), task)
 
     def subnetwork(self, task: int) -> Sequential:
         """Return the network that `task` uses. Its masked layers are copies, and the rest not."""
         layers = self.task_layers(task)
-        if self.masks is not None:
-            part = self.cut(self.task_parameters(task), task)
-            for name in [name for name, layer in layers.items() if layer.params]:
-                layers[name] = Linear(part[f"{name}.W"], part.get(f"{name}.b"))
+        part = self.cut(self.task_parameters(task), task) if self.masks else {}
+        for name in self.active_rows(task):
+            smaller = Linear(part[f"{name}.W"], part.get(f"{name}.b"))
+            if name in layers:
+                layers[name] = smaller
+            else:  # it is inside a stage
+                stage, _, rest = name.partition(".")
+                layers[stage] = layers[stage].replacing({rest: smaller})
         return Sequential(layers)
 
     @contextmanager
@@ -122,7 +114,7 @@ class Model(Sequential):
         entries = self._active_entries(task)
         path = tuple(f"{name}." for name in self.task_layers(task))
         return {
-            name: array[entries[name]] if entries else array
+            name: array[entries[name]] if name in entries else array
             for name, array in whole.items()
             if name.startswith(path)
         }
@@ -142,9 +134,10 @@ class Model(Sequential):
     def _active_entries(self, task: int) -> dict[str, Any]:
         """Where in each W and b the sub-network lies. An inactive unit has no output either, so
         the active rows of one layer are the active columns of the next."""
-        layers, entries, columns = self.task_layers(task), {}, None
+        entries, columns = {}, None
+        params = self.task_parameters(task) if self.masks else {}
         for name, rows in self.active_rows(task).items():
-            rows = array_module(layers[name].params["W"]).asarray(rows)
+            rows = array_module(params[f"{name}.W"]).asarray(rows)
             # W[rows[:, None], columns] takes those columns of each of those rows.
             entries[f"{name}.W"] = rows if columns is None else (rows[:, None], columns)
             entries[f"{name}.b"] = rows

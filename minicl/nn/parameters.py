@@ -67,6 +67,15 @@ class ParameterTree:
         twin.children = {name: child.wrap(wrapper) for name, child in self.children.items()}
         return twin if self.children else wrapper(twin)
 
+    def replacing(self: T, layers: Mapping[str, Layer]) -> T:
+        """Make a network with the same arrays, in which the `layers` take the places so named."""
+        twin = copy.copy(self)
+        twin.children = dict(self.children)
+        for name, layer in layers.items():
+            child, _, rest = name.partition(".")
+            twin.children[child] = twin.children[child].replacing({rest: layer}) if rest else layer
+        return twin
+
     def to(self: T, xp: ModuleType) -> T:
         """Move the arrays to the back end `xp`, NumPy or CuPy. Returns this same layer."""
         return self._convert(lambda p: to_backend(p, xp))

@@ -13,6 +13,7 @@ from minicl.nn.activations import ReLU
 from minicl.nn.batchnorm import BatchNorm
 from minicl.nn.convolution import Conv2d
 from minicl.nn.layers import Layer, Linear, Sequential
+from minicl.nn.masks import RowMasks
 from minicl.nn.model import Model, shared_or_per_task
 from minicl.nn.pooling import GlobalAveragePool, Reshape
 from minicl.nn.residual import Residual, Stage
@@ -23,15 +24,18 @@ TINY_IMAGENET_WIDTHS = (64, 128, 256, 512)  # at depth 18, 34 or 66
 MOST_BLOCKS = 1000
 
 
-def dense_branch(width: int, rng: np.random.Generator, batch_norm: bool = False) -> Sequential:
+def dense_branch(
+    width: int, rng: np.random.Generator, batch_norm: bool = False, alpha: float = 1.0
+) -> Sequential:
     """Build the function f of a dense block: two Linear layers of `width` units, each after a ReLU.
 
     The weights are drawn from `rng`. With `batch_norm`, a BatchNorm comes before each ReLU.
+    `alpha` is the share of the first layer's units that will be active under row masks.
     """
     layers: dict[str, Layer] = {}
     for i in (1, 2):
         layers |= _activation(width, batch_norm, i)
-        layers[f"linear{i}"] = Linear.random(width, width, rng)
+        layers[f"linear{i}"] = Linear.random(width, width, rng, active=1.0 if i == 1 else alpha)
     return Sequential(layers)
 
 
@@ -65,17 +69,23 @@ def residual_mlp(
     *,
     T: float | None = 3.0,
     batch_norm: bool = False,
+    alpha: float = 1.0,
+    exact_masks: bool = False,
 ) -> Model:
     """Build a dense residual network: a Linear layer, one `Stage`, and a head.
 
     The stage has `blocks` blocks of `width` units, each with the step h = `T` / blocks, or with
-    h = 1 if `T` is None. With `batch_norm`, a BatchNorm comes before each ReLU. `inputs`,
-    `classes` and `seed` are `mlp`'s.
+    h = 1 if `T` is None. With `batch_norm`, a BatchNorm comes before each ReLU. The other
+    arguments are `mlp`'s. Row masks cover the units between the two layers of each block.
     """
     recipe: dict[str, object] = {"builder": "residual_mlp", "inputs": inputs, "width": width}
     recipe |= {"blocks": blocks, "classes": classes, "T": T, "batch_norm": batch_norm}
     require_count("blocks", blocks, most=MOST_BLOCKS)
-    fs = [dense_branch(width, _weights(seed, 1, n), batch_norm) for n in range(blocks)]
+    masks = None if alpha == 1 else RowMasks(float(alpha), exact_masks, seed)
+    require(not (masks and batch_norm), "row masks do not go with batch norm")
+    fs = [dense_branch(width, _weights(seed, 1, n), batch_norm, alpha) for n in range(blocks)]
+    for n, f in enumerate(fs if masks else []):
+        vars(f)["mask"] = n  # which of the masks it has
     layers: dict[str, Layer] = {
         "stem": shared_or_per_task(
             inputs, lambda size, task: Linear.random(size, width, _weights(seed, 0, task))
@@ -84,7 +94,7 @@ def residual_mlp(
         **_activation(width, batch_norm),
         "head": shared_or_per_task(classes, _head(width, seed)),
     }
-    return Model(layers, recipe=recipe)
+    return Model(layers, masks, recipe)
 
 
 def resnet(

@@ -164,5 +164,6 @@ def _fill(
         array[...] = array_module(array).asarray(arrays[name])
     for name, layer in model.walk():
         for key, value in header.get("settings", {}).get(name, {}).items():
-            if key in settings_of(layer) and (settings or (key == "frozen" and value)):
+            wanted = key in settings_of(layer) and (settings or (key == "frozen" and value))
+            if wanted or (key == "mask" and header["masks"]):  # a block's rows belong to the masks
                 setattr(layer, key, value)

@@ -4,14 +4,17 @@ They compute some results that are thrown away. In return the batch stays in one
 GPU never has to tell the host which examples belong to which task.
 """
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from minicl.backend import Array, array_module
 from minicl.edits import is_original
 from minicl.nn.layers import Cache, Grads, Layer, WithoutDx
 from minicl.nn.model import PerTask
 from minicl.nn.parameters import prefixed
+
+L = TypeVar("L", bound=Layer)
 
 ABSENT = -1e9  # the logit of a class that an example's task does not have: its probability is 0
 
@@ -27,6 +30,22 @@ class Gate(Layer):
 
     def backward(self, dy: Array, cache: Cache) -> tuple[Array, Grads]:
         return dy * self.open, {}
+
+
+def with_gates(network: L, gates: Mapping[str, Array]) -> L:
+    """Make `network` with a `Gate` before each layer that is named in `gates`, at any depth."""
+    if not gates:
+        return network
+    twin = copy.copy(network)
+    twin.children = {}
+    for name, layer in network.children.items():
+        if name in gates:
+            twin.children[f"gate before {name}"] = Gate(gates[name])
+        inner = {
+            k.removeprefix(f"{name}."): v for k, v in gates.items() if k.startswith(f"{name}.")
+        }
+        twin.children[name] = with_gates(layer, inner)
+    return twin
 
 
 class Switch(Layer):

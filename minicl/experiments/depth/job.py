@@ -77,7 +77,8 @@ class GrowthJob(Job[GrowthConfig, GrowthRun]):
         task = config.make_task(dataset)
         grower, recorder = config.make_grower(), Recorder(task, config.curve_size)
         hooks = [grower, config.make_schedule(), *config.make_augmentation(task)]
-        hooks += [*config.make_trials(), *config.make_own_hooks([task]), recorder]
+        hooks += [*config.make_trials(), *config.make_own_hooks([task])]
+        hooks += [*config.make_probes(), recorder]
         model = config.make_model(task).to(xp)
         result = train_continually(
             model,

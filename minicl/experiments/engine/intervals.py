@@ -37,6 +37,14 @@ def mean_of(values: Sequence[float]) -> Estimate:
     return Estimate.of(float(np.mean(values)), np.std(values, ddof=1) / np.sqrt(n), n - 1)
 
 
+def slope_of(x: Sequence[float], y: Sequence[float]) -> Estimate:
+    """Estimate the slope of a straight line through three or more points, by least squares."""
+    from scipy import stats
+
+    fit = stats.linregress(x, y)
+    return Estimate.of(fit.slope, fit.stderr, len(x) - 2)
+
+
 class BentLine:
     """Least squares for two straight pieces that meet at x = knee:
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from minicl.continual import Hook, Task
+from minicl.continual.probes import PROBES
 from minicl.errors import require
 from minicl.options import Piece, parse_options, share_out
 from minicl.plugins import is_plugin, load_plugin
@@ -14,6 +15,7 @@ class WithPieces:
 
     OPTIONS: ClassVar[tuple[str, ...]] = ()  # settings that are short for an option of that name
     hooks: tuple[str, ...]
+    probes: tuple[str, ...]
     options: tuple[str, ...]
     seed: int
 
@@ -66,6 +68,10 @@ class WithPieces:
             if len(takers) == 1 and defaults.get(takers[0]) is not None:
                 found[name] = defaults[takers[0]]
         return found
+
+    def make_probes(self) -> list[Hook]:
+        """Make the `probes`."""
+        return [PROBES[name]() for name in self.probes]
 
     def make_own_hooks(self, tasks: Sequence[Task]) -> list[Hook]:
         """Make the `hooks`. One with an argument `tasks` or `seed` is given the run's."""

@@ -45,6 +45,8 @@ class Preset:
     varying: tuple[str, ...] = ()  # what differs among the presets that can share a folder
     scales: tuple[str, ...] = ("quick",)  # the fields of `Scale` that its plan obeys
     paper_datasets: tuple[str, ...] = ()  # at the paper's size, if they are other ones
+    # Further runs whose settings depend on how those of the plan came out.
+    follow_up: Callable[[Sequence[Any]], Sequence[Settings]] | None = None
 
     def register(self) -> None:
         """Make it known to `minicl reproduce` and to reports."""
@@ -65,6 +67,11 @@ class Preset:
             for config in self.plan(replace(scale, dataset=dataset))
             for seed in dict.fromkeys(seeds or self.seeds)
         ]
+
+    def next_configs(self, configs: Sequence[Settings], runs: Sequence[R]) -> list[Any]:
+        """Return the runs that follow up on those of the finished `runs` that have `configs`."""
+        own = [run for run in runs if run.config in configs]
+        return list(self.follow_up(own)) if self.follow_up else []
 
     def members(self, configs: Sequence[Settings]) -> list[str]:
         """Return what a folder has to keep, so that `select` finds the runs of `configs` again."""

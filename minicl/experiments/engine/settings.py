@@ -13,6 +13,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from minicl.continual.probes import PROBES
 from minicl.data import Dataset
 from minicl.errors import require, require_choice, require_count
 from minicl.experiments.engine.declaring import DATA, OUTPUT, PLUGINS, TRAINING, declare
@@ -51,6 +52,9 @@ class Settings(WithPieces):
         plugin="CLASS",
         flags=("--hook", "--hooks"),
     )
+    probes: tuple[str, ...] = declare(
+        (), PLUGINS, "what to measure between tasks", choices=(*PROBES, "all"), flags=("--probes",)
+    )
     options: tuple[str, ...] = ()  # of strategies and plug-ins, such as "si.damping=0.001"
     save_model: str = declare(
         "no",
@@ -78,6 +82,9 @@ class Settings(WithPieces):
                 self._set(each.name, str(value).lower())
                 require_choice(each.name, getattr(self, each.name), [*declared.choices, *own])
         require_count("seed", self.seed, least=0)
+        for name in self.probes:
+            require_choice("each probe", name, [*PROBES, "all"])
+        self._set("probes", tuple(name for name in PROBES if {name, "all"} & {*self.probes}))
         self._set("options", tuple(sorted(self.options)))
         for name in self.hooks:
             require(is_plugin(str(name)), f"a hook is named FILE.py:CLASS, unlike {name}")

@@ -3,6 +3,14 @@
 Importing a file adds its presets to `engine.presets.PRESETS`, in the order of this import.
 """
 
-from minicl.experiments.papers import width, bounds, lipgrow, hsu, equal_memory  # noqa: I001
+from minicl.experiments.papers import (
+    width,
+    why_width,
+    bounds,
+    lipgrow,
+    lipgrow_conv,
+    hsu,
+    equal_memory,
+)  # noqa: I001
 
-__all__ = ["bounds", "equal_memory", "hsu", "lipgrow", "width"]
+__all__ = ["bounds", "equal_memory", "hsu", "lipgrow", "lipgrow_conv", "why_width", "width"]

@@ -7,9 +7,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
+from minicl.backend import Array
 from minicl.errors import require
 from minicl.experiments.depth import GrowthConfig, GrowthFolder, GrowthRun
 from minicl.experiments.depth.folder import add_summary
@@ -45,13 +47,11 @@ class Size:
 
 _DENSE = GrowthConfig(mix_rotations=True, window=3, reserve=8)
 _CONV = GrowthConfig(network="conv", crop=4, flip=True, lr=0.5, window=10, reserve=30, epochs=164)
-QUICK = Size(
-    replace(_DENSE, train_size=6000, epochs=12, window=1, reserve=3), (4, 8), 3, 9, 3, 0.02
-)
+QUICK = Size(_DENSE.replace(train_size=6000, epochs=12, window=1, reserve=3), (4, 8), 3, 9, 3, 0.02)
 LAPTOP = Size(_DENSE, (11, 20), 4, 24, 9, 0.02)
-CIFAR = Size(replace(_CONV, dataset="cifar10", blocks=(3, 6, 12)), (60, 110), 10, 150, 50, 0.1)
+CIFAR = Size(_CONV.replace(dataset="cifar10", blocks=(3, 6, 12)), (60, 110), 10, 150, 50, 0.1)
 TINY_IMAGENET = Size(
-    replace(_CONV, widths=TINY_IMAGENET_WIDTHS, epochs=90, reserve=20), (30, 60), 10, 80, 50, 0.1
+    _CONV.replace(widths=TINY_IMAGENET_WIDTHS, epochs=90, reserve=20), (30, 60), 10, 80, 50, 0.1
 )
 
 
@@ -64,7 +64,7 @@ def size_for(scale: Scale) -> Size:
     if dataset is None:
         return size
     examples = size.base.train_size and min(size.base.train_size, len(dataset.x_train))
-    base = replace(size.base, train_size=examples, mix_rotations=len(dataset.shape) > 1)
+    base = size.base.replace(train_size=examples, mix_rotations=len(dataset.shape) > 1)
     return replace(size, base=base)
 
 
@@ -73,40 +73,40 @@ def size_for(scale: Scale) -> Size:
 
 def single_growths(size: Size) -> list[GrowthConfig]:
     """At a constant rate, grow once at each candidate epoch, beside a network that starts deep."""
-    base = replace(size.base, schedule="deep", blocks=size.base.blocks[:2])
-    base = replace(base, lr=size.constant_lr, lr_schedule="constant")
+    base = size.base.replace(schedule="deep", blocks=size.base.blocks[:2])
+    base = base.replace(lr=size.constant_lr, lr_schedule="constant")
     early = [1, size.spacing // 2] if size.spacing > 3 else [1]  # while L is still small
-    return [replace(base, epochs=size.last + size.more_epochs)] + [
-        replace(base, schedule="fixed", grow_at=(epoch,), epochs=epoch + size.more_epochs)
+    return [base.replace(epochs=size.last + size.more_epochs)] + [
+        base.replace(schedule="fixed", grow_at=(epoch,), epochs=epoch + size.more_epochs)
         for epoch in [*early, *size.candidates]
     ]
 
 
 def insertion(size: Size) -> list[GrowthConfig]:
     """One schedule, with each of the three ways to make new blocks."""
-    fixed = replace(size.base, schedule="fixed", grow_at=size.milestones)
-    return [replace(fixed, method=method) for method in ("clone", "zero", "random")]
+    fixed = size.base.replace(schedule="fixed", grow_at=size.milestones)
+    return [fixed.replace(method=method) for method in ("clone", "zero", "random")]
 
 
 def cosines(size: Size) -> list[GrowthConfig]:
     """The deep network throughout. "Regular" cosine may or may not restart, so both are run."""
-    deep = replace(size.base, schedule="deep")
+    deep = size.base.replace(schedule="deep")
     return [
-        replace(deep, lr_schedule="cosine"),
-        replace(deep, lr_schedule="cosine", milestones=size.milestones),
-        replace(deep, lr_schedule="adaptive-cosine", milestones=size.milestones),
+        deep.replace(lr_schedule="cosine"),
+        deep.replace(lr_schedule="cosine", milestones=size.milestones),
+        deep.replace(lr_schedule="adaptive-cosine", milestones=size.milestones),
     ]
 
 
 def tolerances(size: Size) -> list[GrowthConfig]:
     """LipGrow, with each tolerance from 1.2 to 1.5."""
-    return [replace(size.base, tolerance=t) for t in (1.2, 1.25, 1.3, 1.35, 1.4, 1.45, 1.5)]
+    return [size.base.replace(tolerance=t) for t in (1.2, 1.25, 1.3, 1.35, 1.4, 1.45, 1.5)]
 
 
 def grid(size: Size) -> list[GrowthConfig]:
     """LipGrow, the hand-tuned schedule, and every pair of candidate epochs."""
     pairs = dict.fromkeys([size.milestones, *combinations(size.candidates, 2)])
-    return [size.base] + [replace(size.base, schedule="fixed", grow_at=pair) for pair in pairs]
+    return [size.base] + [size.base.replace(schedule="fixed", grow_at=pair) for pair in pairs]
 
 
 # The analysis
@@ -128,18 +128,25 @@ def risks(runs: Sequence[GrowthRun]) -> list[tuple[float, float, float]]:
     return points
 
 
-def risk(report: Report, runs: Sequence[GrowthRun]) -> None:
-    """Add plots of both risks of growing against the Lipschitz constant."""
+def add_fit(axes: Any, x: Array, y: Array) -> Any:
+    """Draw the points and a straight line through them. Returns SciPy's fit, or None if too few."""
     from scipy.stats import linregress
 
+    axes.plot(x, y, "o")
+    if len(set(x)) < 3:
+        return None
+    fit, ends = linregress(x, y), np.array([x.min(), x.max()])
+    axes.plot(ends, fit.intercept + fit.slope * ends, label=f"r² = {fit.rvalue**2:.2f}")
+    return fit
+
+
+def risk(report: Report, runs: Sequence[GrowthRun]) -> None:
+    """Add plots of both risks of growing against the Lipschitz constant."""
     points = np.reshape(risks(runs), (-1, 3))
     scaled, lines = points[:, 0], []
     figure, panels = new_figure(2)
     for axes, name, values in zip(panels, ("Temporal", "Final"), 100 * points.T[1:], strict=True):
-        axes.plot(scaled, values, "o")
-        if len(set(scaled)) > 2:
-            fit, ends = linregress(scaled, values), np.array([scaled.min(), scaled.max()])
-            axes.plot(ends, fit.intercept + fit.slope * ends, label=f"r² = {fit.rvalue**2:.2f}")
+        if fit := add_fit(axes, scaled, values):
             lines.append(
                 f"- {name} risk: r² = {fit.rvalue**2:.2f} over {len(values)} growths, with a slope "
                 f"of {fit.slope:+.2f} points (p = {fit.pvalue:.2g})."

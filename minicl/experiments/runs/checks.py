@@ -49,18 +49,21 @@ def check_combinations(config: Config) -> None:
         if config.tasks != len(config.angles):
             refuse(["tasks"], f"does not fit {len(config.angles)} angles; leave it out")
 
+    if config.network != "mlp":
+        refuse(["parameterisation"], "is for mlp only")
     if config.network not in ("dense", "conv"):
+        chosen = [name for name, usual in config.usual().items() if getattr(config, name) != usual]
+        require(not chosen, f"{config.describe(chosen)} needs a residual network: dense or conv")
         refuse(["blocks", "grow"], "needs a residual network: choose dense or conv")
         if config.network != "mlp":
             refuse(["alpha", "activation", "bias", "movement"], "is for mlp only")
     else:
-        refuse(["alpha"], "is for mlp: a skip connection would carry on the masked units")
         refuse(["depth"], "is for mlp: a residual network's depth is given in blocks")
         refuse(["activation", "bias", "movement", "dropout"], "is for mlp only")
     if config.input_layers == "per-task":
         refuse(["movement"], "is measured on a shared input layer")
     if config.network == "conv":
-        refuse(["input_layers"], "is for mlp and dense networks")
+        refuse(["input_layers", "alpha"], "is for mlp and dense networks")
         check_blocks(config.blocks[0], len(config.widths))
     if len(config.blocks) == 1:
         refuse(["grow"], "needs several numbers of blocks to grow through, such as 2 4 8")

@@ -10,6 +10,7 @@ from minicl.continual import Task, one_task_each, permuted, rotated, split, with
 from minicl.data import Dataset
 from minicl.errors import require, require_count
 from minicl.nn import SGD, Adam, Model, Optimizer, mlp, residual_mlp, resnet
+from minicl.nn.parameterisation import scale_head
 from minicl.nn.resnets import depth_for_blocks
 from minicl.seeding import random_stream
 
@@ -66,11 +67,14 @@ DIVIDING = ("split", "given")  # these share the examples out; in the others eac
 def _mlp(config: Config, inputs: Any, classes: Any, activation: Any, **_: Any) -> Model:
     more = {name: getattr(config, name) for name in ("bias", "alpha", "exact_masks", "dropout")}
     sizes = inputs, config.width, config.depth, classes
-    return mlp(*sizes, config.seed, activation=activation, **more)
+    model = mlp(*sizes, config.seed, activation=activation, **more)
+    scale_head(model, config.parameterisation, config.width)
+    return model
 
 
 def _dense(config: Config, inputs: Any, classes: Any, blocks: int, **_: Any) -> Model:
     more: dict[str, Any] = {"T": None} if config.unit_step else {}
+    more |= {"alpha": config.alpha, "exact_masks": config.exact_masks}
     return residual_mlp(inputs, config.width, blocks, classes, config.seed, **more)
 
 

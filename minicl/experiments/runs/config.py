@@ -26,6 +26,7 @@ from minicl.experiments.runs.choices import (
 from minicl.growth import BetweenTasks, LipschitzTrigger, RateDecay, Trigger
 from minicl.nn import Model, Optimizer
 from minicl.nn.activations import ACTIVATIONS
+from minicl.nn.parameterisation import POWERS, rates_for
 from minicl.options import Piece, arguments_of
 from minicl.plugins import is_plugin, layer_maker
 from minicl.strategies import Naive
@@ -74,6 +75,13 @@ class Config(ResidualSettings):
     activation: str = declare("relu", NETWORK, "in an mlp", choices=ACTIVATIONS, plugin="CLASS")
     bias: bool = declare(True, NETWORK, "leave out all biases", flags=("--no-bias",))
     dropout: float = declare(0.0, NETWORK, "the probability of dropping a hidden unit")
+    parameterisation: str = declare(
+        "standard",
+        NETWORK,
+        "how rates and initial weights scale with the width",
+        choices=POWERS,
+        flags=("--parameterisation", "--parameterization"),
+    )
 
     blocks: tuple[int, ...] = declare((2,), RESIDUAL, "in a stage; give several, and it grows")
     grow: str = declare(
@@ -186,9 +194,11 @@ class Config(ResidualSettings):
     def make_optimizer(self) -> Optimizer:
         """Make the run's optimiser."""
         if is_plugin(self.optimizer):
-            return own.make_optimizer(self)
-        momentum = {"momentum": self.momentum} if self.momentum else {}
-        return OPTIMIZERS[self.optimizer](self.lr, weight_decay=self.weight_decay, **momentum)
+            rule = own.make_optimizer(self)
+        else:
+            momentum = {"momentum": self.momentum} if self.momentum else {}
+            rule = OPTIMIZERS[self.optimizer](self.lr, weight_decay=self.weight_decay, **momentum)
+        return rates_for(rule, self.parameterisation, self.width, self.depth)
 
     def make_hooks(self, tasks: Sequence[Task]) -> list[Hook]:
         """Make the run's strategies and other hooks."""
@@ -197,6 +207,7 @@ class Config(ResidualSettings):
         hooks += [self.piece(name)(shares[name]) for name in strategy_names(self.strategy)]
         hooks += self.make_own_hooks(tasks)
         check_combination([hook for hook in hooks if type(hook) is not Naive or not self.hooks])
+        hooks += self.make_probes()
         return hooks + ([] if self.eval_every is None else [LearningCurves(tasks, self.eval_every)])
 
     def _make_grower(self) -> list[Hook]:
