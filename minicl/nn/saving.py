@@ -19,7 +19,7 @@ from minicl.nn.masks import RowMasks
 from minicl.nn.mlp import mlp
 from minicl.nn.model import Model
 from minicl.nn.printing import settings_of
-from minicl.nn.residual import stages
+from minicl.nn.residual import Stage, stages
 from minicl.nn.resnets import depth_for_blocks, residual_mlp, resnet
 
 FORMAT = 1
@@ -75,13 +75,19 @@ def _recipe(model: Model) -> dict[str, Any] | None:
         return None
     recipe = dict(model.recipe)
     if depths := [stage.depth for stage in stages(model).values()]:  # it may have grown
-        if min(depths) != max(depths):  # no builder makes such a network
+        # A stage's T is among the saved settings, so its blocks may have any h that they share.
+        even = all(map(_has_one_step, stages(model).values()))
+        if min(depths) != max(depths) or not even:  # no builder makes such a network
             return None
         now = {"blocks": depths[0], "depth": depth_for_blocks(depths[0], len(depths))}
         recipe |= {name: value for name, value in now.items() if name in recipe}
     # The comparison ignores widths, so the twin is built as narrow, and as cheaply, as can be.
     narrow = {"widths": [1] * len(recipe["widths"])} if "widths" in recipe else {"width": 1}
     return recipe if kinds(model) == kinds(_build(recipe | narrow)) else None
+
+
+def _has_one_step(stage: Stage) -> bool:
+    return all(vars(b)["h"] == stage.h for name, b in stage.children.items() if name != "entry")
 
 
 def _build(recipe: dict[str, Any]) -> Model:

@@ -32,7 +32,7 @@ def rehearse(monkeypatch):
 
     def run(trigger, constants, blocks=(1, 2, 4), tasks=1):
         script, grower = iter(constants), Grower(blocks, trigger)
-        monkeypatch.setattr(grower_module, "block_lipschitz", lambda _: [next(script)])
+        monkeypatch.setattr(grower_module, "block_lipschitz", lambda *_: [next(script)])
         trainer = Trainer(SGD(), len(constants) // tasks, run_epoch=lambda *_: 0.5, progress=False)
         trainer.learn(residual_mlp(12, 2, blocks[0], 3), TASKS[:tasks], [grower])
         return grower
@@ -192,7 +192,7 @@ def test_real_training_triggers_growth_alike_on_both_back_ends(cupy):
 def test_measuring_is_training_time_only_if_the_trigger_needs_it(monkeypatch, trigger, seconds):
     waits, grower = [1234], Grower([1, 2], trigger)
     monkeypatch.setattr(time, "perf_counter", lambda: sum(waits))
-    monkeypatch.setattr(grower_module, "block_lipschitz", lambda _: waits.append(10) or [1])
+    monkeypatch.setattr(grower_module, "block_lipschitz", lambda *_: waits.append(10) or [1])
     result = train_continually(residual_mlp(12, 2, 1), TASKS[:1], SGD(), 3, hooks=[grower])
     assert (result.train_seconds, grower.lipschitz_seconds) == (seconds, 30)
 

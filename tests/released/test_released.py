@@ -124,7 +124,7 @@ def test_a_folder_reports_and_resumes_and_loses_nothing(dataset, tmp_path, capsy
     else:
         configs = Config(**record.BASE | record.SWEEPS[name]).grid(seeds=[0, 1])
         sweep = Sweep(configs, [dataset], ResultFolder(out), record.ON_NUMPY)
-    assert sweep.pending == configs[1:] and sweep.run() == {}
+    assert sweep.pending == sweep.configs[1:] and sweep.run() == {}
     assert "Continuing from the checkpoint after" in capsys.readouterr().err
 
     first, second = stored(out)

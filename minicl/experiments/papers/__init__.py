@@ -3,7 +3,7 @@
 Importing a file adds its presets to `engine.presets.PRESETS`, in the order of this import.
 """
 
-from minicl.experiments.papers import (
+from minicl.experiments.papers import (  # noqa: I001
     width,
     why_width,
     bounds,
@@ -11,6 +11,6 @@ from minicl.experiments.papers import (
     lipgrow_conv,
     hsu,
     equal_memory,
-)  # noqa: I001
+)
 
 __all__ = ["bounds", "equal_memory", "hsu", "lipgrow", "lipgrow_conv", "why_width", "width"]

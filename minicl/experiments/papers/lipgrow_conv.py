@@ -171,8 +171,8 @@ def risk(report: Report, runs: Sequence[GrowthRun]) -> None:
         axes.set_title(f"Batch-norm statistics {name}")
         finish(axes, "Lipschitz constant, over that after epoch 1", "Temporal risk (points)")
     notes = (
-        f"Training error in percent, over {len(L)} trial growths. The slope and r² are those of the\n"
-        "temporal risk, |after - before|, against the Lipschitz constant over that after epoch 1."
+        f"Training error in percent, over {len(L)} trial growths. The slope and r² are those of\n"
+        "the temporal risk, |after - before|, against the Lipschitz constant over its first value."
     )
     report.table(rows, notes=notes)
     report.figure(figure, runs, spread="", data="Training data; a point for each epoch")
