@@ -22,7 +22,7 @@ from minicl.nn.convolution import INITS
 
 RESIDUAL = "residual networks"
 THEORY = {"unit_step": False, "init": "uniform", "scaling": "h", "entry_blocks": False}
-AUTHORS = {"unit_step": True, "init": "he", "scaling": "last-layer", "entry_blocks": True}
+AUTHORS = {"unit_step": True, "init": "he", "scaling": "sqrt", "entry_blocks": True}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +36,7 @@ class ResidualSettings(Settings):
     scaling: str | None = declare(
         None,
         RESIDUAL,
-        "what growing makes smaller (default: h; conv: last-layer)",
+        "what growing makes smaller (default: h; conv: sqrt)",
         choices=SCALINGS,
     )
     entry_blocks: bool | None = declare(
