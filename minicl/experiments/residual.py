@@ -17,7 +17,7 @@ from minicl.errors import require
 from minicl.experiments.engine.declaring import declare
 from minicl.experiments.engine.settings import Settings
 from minicl.growth import Grower, Trigger
-from minicl.growth.growing import SCALINGS
+from minicl.growth.scaling import SCALINGS
 from minicl.nn.convolution import INITS
 
 RESIDUAL = "residual networks"

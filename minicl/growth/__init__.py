@@ -1,6 +1,6 @@
 """LipGrow (Dong, Liu, Li and Shang, 2020): train a shallow residual network, and deepen it when
-its blocks' Lipschitz constant has risen. Read in this order: growing, lipschitz, triggers, grower,
-schedules, risk."""
+its blocks' Lipschitz constant has risen. Read in this order: growing, scaling, lipschitz,
+triggers, grower, schedules, risk."""
 
 from minicl.growth.grower import Grower, Growth
 from minicl.growth.growing import grow, parents

@@ -8,8 +8,9 @@ from typing import Any, TypedDict
 
 from minicl.continual import Hook, Lesson
 from minicl.errors import require, require_choice, require_count, require_type
-from minicl.growth.growing import METHODS, SCALINGS, check_growth, grow
+from minicl.growth.growing import METHODS, check_growth, grow
 from minicl.growth.lipschitz import block_lipschitz, lipschitz
+from minicl.growth.scaling import SCALINGS
 from minicl.growth.triggers import LipschitzTrigger, Trigger
 from minicl.nn import Model, stages
 from minicl.nn.resnets import MOST_BLOCKS

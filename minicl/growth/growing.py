@@ -7,32 +7,24 @@
 
 A copied block takes its batch-norm statistics with it, since they are part of its function.
 
-A block adds h · f(z). So when N blocks become N⁺, either h or f has to shrink by c = N / N⁺:
-
-    h            h becomes c · h, as in the theory
-    last-layer   h stays, and the last layer of f is multiplied by c
-    sqrt         h stays, and both layers of f are multiplied by √c, as in the authors' code
-
-All three give the same function, but they do not learn alike afterwards. A smaller h makes the
-gradient of f smaller, and also what a change of f does. So f then learns at c² of its old rate.
+The step can also stay as it is, if the blocks' weights shrink instead: see scaling.py.
 """
 
 import math
 from collections.abc import Callable
 from functools import partial
-from itertools import dropwhile
 
 import numpy as np
 
 from minicl.backend import array_module
 from minicl.continual import Origin
 from minicl.errors import require, require_choice, require_count
-from minicl.nn import BatchNorm, Conv2d, Layer, Linear, ReLU, Sequential, Stage, stages
+from minicl.growth.scaling import SCALINGS, powers_of, scale
+from minicl.nn import BatchNorm, Conv2d, Layer, Linear, Stage, stages
 from minicl.nn.resnets import MOST_BLOCKS
 from minicl.seeding import random_stream
 
 METHODS = ("clone", "zero", "random")
-SCALINGS = ("h", "last-layer", "sqrt")
 
 
 def parents(shallow: int, deep: int) -> list[int]:
@@ -84,7 +76,7 @@ def check_growth(network: Layer, blocks: int | None, method: str, scaling: str =
         require_count("blocks after growing", wanted, least=stage.depth, most=MOST_BLOCKS)
         if method != "clone" or scaling != "h":
             for f in stage.fs:
-                _powers(f, scaling)
+                powers_of(f, scaling)  # which refuses a block that cannot be scaled
 
 
 def _grow_stage(
@@ -98,70 +90,18 @@ def _grow_stage(
         f = old[n].copy()
         fs.append(f)
         if method == "clone" or lineage.index(n) == j:  # otherwise only the first copy is kept
-            factors = _scale(f, shrink if method == "clone" else keep, scaling)
+            factors = scale(f, shrink if method == "clone" else keep, scaling)
             for name in f.parameters():
                 origins[f"block{j}.f.{name}"] = Origin(f"block{n}.f.{name}", factors.get(name, 1.0))
         else:
             draw(f)
-            _scale(f, shrink, scaling)
+            scale(f, shrink, scaling)
             if method == "zero":  # were the first layer zero too, neither would get a gradient
-                _scale(f, 0, "last-layer")
+                scale(f, 0, "last-layer")
     if scaling != "h":
         stage.T = stage.h * count  # more steps of the same size take longer
     stage.set_functions(fs)  # which sets h = T / count
     return origins
-
-
-def _scale(f: Layer, c: float, scaling: str) -> dict[str, float]:
-    """Make f into c · f. Returns the factor of each array that was changed, by its name."""
-    factors = {name: c**power for name, power in _powers(f, scaling).items()} if c != 1 else {}
-    for name, array in f.arrays().items():
-        if name in factors:
-            array *= factors[name]
-    return factors
-
-
-def _powers(f: Layer, scaling: str) -> dict[str, float]:
-    """To make f into c · f, multiply each of these arrays by c to the power that is given."""
-    name, last = _last_layer(f)
-    powers = {f"{name}.{key}".lstrip("."): 1.0 for key in last.params}
-    if scaling != "sqrt":
-        return powers
-
-    # After the first layer everything is √c times as large, and ReLU passes that factor on. So
-    # does batch norm, if γ, β and its running mean get it too. Its variance is a square: it gets c.
-    first, *between = _from_first_layer(f)[:-1]
-    for layer in [first, *between]:
-        powers |= {f"{layer}.{key}": 0.5 for key in f.children[layer].arrays()}
-    powers |= {name: 1.0 for name in powers if name.endswith(".var")}
-    return powers | {f"{name}.W": 0.5}  # the last layer's bias is added afterwards, so it keeps c
-
-
-def _from_first_layer(f: Layer) -> list[str]:
-    """The names of the layers of f, from its first Linear or Conv2d layer to its second."""
-    layers = f.children if isinstance(f, Sequential) else {}
-    names = list(dropwhile(lambda name: not isinstance(layers[name], Linear | Conv2d), layers))
-    require(
-        len(names) > 1
-        and isinstance(layers[names[-1]], Linear | Conv2d)
-        and all(isinstance(layers[name], BatchNorm | ReLU) for name in names[1:-1]),
-        "the scaling sqrt needs two layers in each block, with only batch norm and ReLU between",
-    )
-    return names
-
-
-def _last_layer(f: Layer) -> tuple[str, Layer]:
-    """The layer that makes all of f's output, and its name within f."""
-    path, last = [], f
-    while isinstance(last, Sequential) and last.children:
-        path.append(list(last.children)[-1])
-        last = last.children[path[-1]]
-    require(
-        isinstance(last, Linear | Conv2d),
-        "inserting or scaling blocks needs each block to end in a Linear or Conv2d layer; "
-        "clone them instead, with the scaling h",
-    )
-    return ".".join(path), last
 
 
 def _draw_afresh(f: Layer, rng: np.random.Generator, init: str) -> None:

@@ -28,7 +28,7 @@ class TrialGrowth(Hook):
 
     def __init__(self, method: str = "clone", scaling: str = "h", examples: int = 5000) -> None:
         require_count("the number of examples", examples)
-        self._how, self._examples = {"method": method, "scaling": scaling}, examples
+        self._method, self._scaling, self._examples = method, scaling, examples
 
     def before_training(self, lesson: Lesson) -> None:
         rows = random_stream(0, "probe").permutation(len(lesson.x))[: self._examples].tolist()
@@ -36,7 +36,7 @@ class TrialGrowth(Hook):
 
     def after_epoch(self, lesson: Lesson) -> None:
         shallow, grown = lesson.network.copy(), lesson.network.copy()
-        grow(grown, None, self._how["method"], lesson.seed, self._how["scaling"])
+        grow(grown, None, self._method, lesson.seed, self._scaling)
         for name, network in {"shallow": shallow, "grown": grown}.items():
             self.log(f"{name}_error", 1 - accuracy(network, self._x, self._y))
             renew_statistics(network, self._x)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from minicl.backend import Array
-from minicl.errors import require
+from minicl.errors import InputError, require
 from minicl.nn.layers import Layer, Linear
 from minicl.nn.parameters import prefixed
-from minicl.nn.residual import Stage
+from minicl.nn.residual import Branch, Stage
 from minicl.seeding import random_stream
 
 
@@ -52,13 +52,13 @@ class RowMasks:
         return rows | {last: np.arange(widths[last])}
 
     def _rows_in_blocks(self, layers: Mapping[str, Layer], task: int) -> dict[str, Array]:
-        """A block's function f has its number in `f.mask`, so a clone gets its parent's rows."""
         rows: dict[str, Array] = {}
         for name, stage in layers.items():
             for key, block in stage.children.items() if isinstance(stage, Stage) else ():
                 f = block.children["f"]
-                require(hasattr(f, "mask"), "for row masks in blocks, give residual_mlp an alpha")
-                rows |= prefixed(f"{name}.{key}.f", self.rows_in(f.children, task, vars(f)["mask"]))
+                if not isinstance(f, Branch) or f.mask is None:
+                    raise InputError("row masks cover Linear layers only, or residual_mlp's blocks")
+                rows |= prefixed(f"{name}.{key}.f", self.rows_in(f.children, task, f.mask))
         return rows
 
     def active_rows(self, task: int, layer: int, width: int) -> Array:

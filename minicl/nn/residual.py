@@ -64,6 +64,15 @@ class Residual(Layer):
         return z + self.h * velocity
 
 
+class Branch(Sequential):
+    """The layers of a block's function f. Under row masks, `mask` says which mask they use.
+
+    A copy keeps that number. So when a block is cloned, each task uses the same units in both.
+    """
+
+    mask: int | None = None
+
+
 class Stage(Sequential):
     """A chain of residual blocks, one for each layer in `fs`. They take z from time 0 to `T`.
 

@@ -16,7 +16,7 @@ from minicl.nn.layers import Layer, Linear, Sequential
 from minicl.nn.masks import RowMasks
 from minicl.nn.model import Model, shared_or_per_task
 from minicl.nn.pooling import GlobalAveragePool, Reshape
-from minicl.nn.residual import Residual, Stage
+from minicl.nn.residual import Branch, Residual, Stage
 from minicl.seeding import random_stream
 
 CIFAR_WIDTHS = (16, 32, 64)  # at depth 20, 38 or 74
@@ -26,7 +26,7 @@ MOST_BLOCKS = 1000
 
 def dense_branch(
     width: int, rng: np.random.Generator, batch_norm: bool = False, alpha: float = 1.0
-) -> Sequential:
+) -> Branch:
     """Build the function f of a dense block: two Linear layers of `width` units, each after a ReLU.
 
     The weights are drawn from `rng`. With `batch_norm`, a BatchNorm comes before each ReLU.
@@ -36,7 +36,7 @@ def dense_branch(
     for i in (1, 2):
         layers |= _activation(width, batch_norm, i)
         layers[f"linear{i}"] = Linear.random(width, width, rng, active=1.0 if i == 1 else alpha)
-    return Sequential(layers)
+    return Branch(layers)
 
 
 def conv_branch(
@@ -85,7 +85,7 @@ def residual_mlp(
     require(not (masks and batch_norm), "row masks do not go with batch norm")
     fs = [dense_branch(width, _weights(seed, 1, n), batch_norm, alpha) for n in range(blocks)]
     for n, f in enumerate(fs if masks else []):
-        vars(f)["mask"] = n  # which of the masks it has
+        f.mask = n
     layers: dict[str, Layer] = {
         "stem": shared_or_per_task(
             inputs, lambda size, task: Linear.random(size, width, _weights(seed, 0, task))

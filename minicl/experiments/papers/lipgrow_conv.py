@@ -20,7 +20,7 @@ from minicl.experiments.engine.plots import finish
 from minicl.experiments.papers.lipgrow import CIFAR, SCALES, VARYING, add_fit, rivals
 from minicl.experiments.papers.width_claims import NOT_SUPPORTED, SUPPORTED, Verdict
 from minicl.growth.grower import in_words
-from minicl.growth.growing import SCALINGS
+from minicl.growth.scaling import SCALINGS
 from minicl.plotting import new_figure
 
 LAPTOP = GrowthConfig(
