@@ -19,7 +19,7 @@ SCALINGS = ("h", "last-layer", "sqrt")
 
 
 def scale(f: Layer, c: float, scaling: str) -> dict[str, float]:
-    """Make `f` into `c` · f, in place. Returns the factor of each array that was changed, by its name."""
+    """Make `f` into `c` · f, in place. Returns the factor of each changed array, by its name."""
     factors = {name: c**power for name, power in powers_of(f, scaling).items()} if c != 1 else {}
     for name, array in f.arrays().items():
         if name in factors:
