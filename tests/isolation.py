@@ -10,7 +10,7 @@ import pytest
 import requests
 
 from minicl.data import catalog
-from minicl.data.sources import SOURCES
+from minicl.data.readers.sources import SOURCES
 
 
 @pytest.fixture(autouse=True)

@@ -1,14 +1,19 @@
 """List the datasets that minicl knows, download one, or show what it makes of your own."""
 
 import argparse
+from pathlib import Path
 
-import numpy as np
-
-from minicl.cli.options import add_data_dir, add_data_options, add_mirror, load_from
-from minicl.data import data_folder, load_dataset
+from minicl.cli.options import (
+    add_data_dir,
+    add_data_options,
+    add_mirror,
+    add_task_column,
+    load_from,
+)
+from minicl.data import contact_sheet, data_folder, describe, load_dataset
 from minicl.data.catalog import known_name, places
-from minicl.data.sources import SOURCES
-from minicl.errors import require_choice
+from minicl.data.readers.sources import SOURCES
+from minicl.errors import require, require_choice
 from minicl.experiments import markdown_table
 
 
@@ -25,8 +30,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     fetching.set_defaults(action=download)
 
     showing = actions.add_parser("show", help="read a dataset and describe it, without training")
-    showing.add_argument("name", metavar="NAME|PATH")
+    showing.add_argument("name", nargs="+", metavar="NAME|PATH", help="several are a task each")
+    showing.add_argument(
+        "--sheet", metavar="FILE", help="draw images and labels into this new file"
+    )
     add_data_options(showing)
+    add_task_column(showing)
     showing.set_defaults(action=show)
 
 
@@ -56,9 +65,15 @@ def download(args: argparse.Namespace) -> None:
 
 
 def show(args: argparse.Namespace) -> None:
-    dataset = load_from(args, args.name)
-    names = dataset.class_names or range(dataset.classes)
-    counts = (np.bincount(y, minlength=dataset.classes) for y in (dataset.y_train, dataset.y_test))
-    print(dataset)
-    print(markdown_table(["class", "training", "test"], list(zip(names, *counts, strict=True))))
-    print(f"Fingerprint of the contents: {dataset.digest}")
+    sheet = args.sheet and Path(args.sheet).expanduser()
+    if sheet:
+        require_choice(
+            "the ending of --sheet", sheet.suffix.lower(), (".png", ".jpg", ".pdf", ".svg")
+        )
+        require(
+            not sheet.exists(), f"{sheet} exists and would be overwritten; choose another --sheet"
+        )
+    dataset = load_from(args, *args.name)
+    if sheet:
+        contact_sheet(dataset, sheet)
+    print(describe(dataset))

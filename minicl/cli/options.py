@@ -2,12 +2,14 @@
 
 import argparse
 import re
+import sys
 import warnings
 from dataclasses import fields
 from typing import Any, get_args, get_origin, get_type_hints
 
 from minicl.backend import BACKENDS
-from minicl.data import Dataset, load_datasets
+from minicl.data import Choices, Dataset, load_datasets
+from minicl.data.showing import summary
 from minicl.errors import require
 from minicl.experiments import Config, Resources, Sweep, raise_failures
 from minicl.experiments.engine import Settings
@@ -116,22 +118,50 @@ def add_data_options(group: Any) -> None:
         "--download", action="store_true", help="fetch a named dataset if it is missing"
     )
     add_mirror(group)
-    group.add_argument(
-        "--label-column", metavar="COLUMN", help="of your CSV: a name, or a number from 1"
+    # The rest override what minicl decides about your own data: see `Choices`.
+    add = group.add_argument
+    add("--files", nargs="+", metavar="PATTERN", help="read only these files, such as '*.png'")
+    add("--header", action=argparse.BooleanOptionalAction, help="whether your table has one")
+    add("--kind", choices=["images", "table"], type=str.lower, help="what your examples are")
+    add("--axes", type=str.lower, help="of your array of images, such as nchw or nhwc")
+    add("--image-size", type=int, metavar="N", help="resize your images to N by N")
+    add(
+        "--label-column",
+        metavar="COLUMN",
+        help="of your table: a name, or a number from 1; or an array, or a level of folders",
     )
-    group.add_argument("--image-size", type=int, metavar="N", help="resize your images to N by N")
+    add("--classes", type=int, metavar="N", help="confirm that your labels are N classes")
+    add("--features", nargs="+", metavar="COLUMN", help="names, numbers, or ranges such as 2-9")
+    add(
+        "--scale",
+        type=lambda text: _number_or_text(text.lower().replace("ize", "ise")),
+        metavar="X|standardise",
+        help="divide your values by X, or give each column mean 0 and deviation 1",
+    )
+    add(
+        "--test-set",
+        type=lambda text: text if text.isdecimal() else _number_or_text(text),
+        metavar="SHARE|NAME",
+        help="the share of your data to hold out, or the file, folder or array to test on",
+    )
+
+
+def add_task_column(group: Any) -> None:
+    group.add_argument(
+        "--task-column", metavar="COLUMN", help="of your table: it names each row's task"
+    )
+
+
+def _number_or_text(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
 
 
 def load_from(args: argparse.Namespace, *names: str) -> Dataset:
-    return load_datasets(
-        names,
-        args.data_dir,
-        args.download,
-        mirror=args.mirror,
-        label_column=args.label_column,
-        image_size=args.image_size,
-        task_column=getattr(args, "task_column", None),
-    )
+    choices = {field.name: getattr(args, field.name, None) for field in fields(Choices)}
+    return load_datasets(names, args.data_dir, args.download, mirror=args.mirror, **choices)
 
 
 def add_running_options(parser: argparse.ArgumentParser) -> None:
@@ -213,6 +243,8 @@ def run_and_report(
     folder = sweep.folder
     if args.baseline:  # refused now if it matches no run
         matching([*sweep.configs, *(run.config for run in folder.runs())], args.baseline)
+    for dataset in [dataset for dataset in sweep.datasets.values() if dataset.description]:
+        print(f"{summary(dataset)}. `minicl data show` says more.", file=sys.stderr)
     try:
         if getattr(args, "tune", None) is not None:
             sweep = tune(sweep, args.tune, args.tune_seeds, validation, args.formats)

@@ -15,7 +15,7 @@ from minicl.cli.options import (
     run_and_report,
 )
 from minicl.data import Dataset
-from minicl.data.listing import NotFoundError
+from minicl.data.formats.listing import NotFoundError
 from minicl.errors import require
 from minicl.experiments.engine import Preset, Scale, Sweep
 from minicl.experiments.engine.presets import PRESETS, preset_named

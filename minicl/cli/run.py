@@ -14,9 +14,7 @@ from minicl.strategies.catalog import options_of
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     groups = options.add_settings(parser, Config)
-    groups["data"].add_argument(
-        "--task-column", metavar="COLUMN", help="of your table: it names each row's task"
-    )
+    options.add_task_column(groups["data"])
     listing = "; ".join(
         " ".join([name, *(f"{key}={value}" for key, value in options_of(name).items())])
         for name in STRATEGIES

@@ -11,7 +11,7 @@ from minicl.backend import CHUNK, Array, array_module, in_chunks
 from minicl.continual.hooks import Hook, overrides
 from minicl.continual.kept import Prepared, prepared_test_set
 from minicl.continual.result import Result
-from minicl.continual.scenarios import Task
+from minicl.continual.scenarios import Task, warn_of_separate_labels
 from minicl.errors import InputError, LayerError, require, require_choice, require_type
 from minicl.nn import Layer, Model, Sequential
 from minicl.nn.checks import check_layers, layer_behind
@@ -176,3 +176,5 @@ def check_fit(model: Model, tasks: Sequence[Task]) -> None:
             outputs >= task.classes,
             f"task {task.name} has {task.classes} classes, but the model only {outputs} outputs",
         )
+    if not model.needs_task:
+        warn_of_separate_labels(tasks)

@@ -15,7 +15,8 @@ from numpy.typing import DTypeLike
 from minicl.backend import Array
 from minicl.data import Dataset, permute, rotate
 from minicl.data.dataset import rows_of_each
-from minicl.data.labels import tidy_label
+from minicl.data.own.labels import class_key, tidy_label
+from minicl.data.own.pixels import side_of
 from minicl.errors import InputError, require, require_choice, require_count
 from minicl.seeding import random_stream
 
@@ -79,8 +80,10 @@ def rotated(dataset: Dataset, angles: Sequence[float] = PAPER_ANGLES) -> list[Ta
 
 def _as_images(dataset: Dataset, otherwise: str) -> Dataset:
     """Rows of a square number of values are taken to be flattened images."""
-    side = math.isqrt(dataset.shape[0])
-    if dataset.shape == (side * side,) and side >= 4:  # 4 or 9 columns are a table
+    side = side_of(dataset.shape[0]) if len(dataset.shape) == 1 else 0
+    if side and dataset.is_table and dataset.columns:  # a file, which was found to be no images
+        otherwise += ", or give --kind images if its rows are square images"
+    elif side:
         warnings.warn(
             f"taking {dataset.name}'s rows of {side * side} values as {side}x{side} images",
             stacklevel=3,
@@ -241,6 +244,25 @@ def _on_shared_outputs(dataset: Dataset, classes: Array) -> Dataset:
     outputs, names = dataset.shared_outputs, _class_names(dataset)
     named = {outputs[c]: names[c] for c in [*reversed(range(len(names))), *classes]}
     return _relabelled(dataset, np.array(outputs), [named[output] for output in sorted(named)])
+
+
+def warn_of_separate_labels(tasks: Sequence[Task]) -> None:
+    """Warn if `tasks` come from separate datasets in which one label stands for different classes.
+
+    The parts of one dataset share its description. They may differ so on purpose, as in `split`.
+    """
+    own = [task for task in tasks if task.dataset.description]
+    for first, task in [(own[0], task) for task in own[1:]]:
+        pairs = zip(_class_names(first.dataset), _class_names(task.dataset), strict=False)
+        clashes = [(a, b) for a, b in pairs if class_key(a) != class_key(b)]
+        if clashes and task.dataset.description is not first.dataset.description:
+            warnings.warn(
+                f"one output stands for class {clashes[0][0]} in task {first.name}, but for class "
+                f"{clashes[0][1]} in task {task.name}, since their datasets were made separately. "
+                "To share labels and scaling, use one_task_each(from_arrays(x, y, tasks=groups))",
+                stacklevel=2,
+            )
+            return
 
 
 def with_new_classes(tasks: Sequence[Task]) -> list[Task]:

@@ -5,18 +5,21 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from minicl.data.arrays import Examples, Raw, assemble
-from minicl.data.combining import combine
 from minicl.data.dataset import Dataset
-from minicl.data.download import download_files
-from minicl.data.listing import ARCHIVES, File, NotFoundError, list_files, tidy
-from minicl.data.own import read_own
-from minicl.data.sources import SOURCES
+from minicl.data.formats.listing import ARCHIVES, File, NotFoundError, list_files, tidy
+from minicl.data.own.arrays import assemble
+from minicl.data.own.choices import Choices
+from minicl.data.own.combining import combine
+from minicl.data.own.files import chosen_files, read_files
+from minicl.data.own.raw import Examples, Raw
+from minicl.data.readers.download import check_copies, download_files
+from minicl.data.readers.layouts import refuse_pickled_cifar
+from minicl.data.readers.sources import SOURCES
 from minicl.errors import InputError, require
 
 BUNDLED_MNIST = Path(__file__).parent / "mnist"
@@ -51,34 +54,15 @@ def load_dataset(
     mirror: str | None = None,
     label_column: str | None = None,
     image_size: int | None = None,
-    task_column: str | None = None,
+    **options: Any,
 ) -> Dataset:
-    """One of `SOURCES`, or the path of your own data. Nothing is downloaded unless you ask.
+    """Load one of `SOURCES`, or the path of your own data. Nothing is downloaded unless you ask.
 
-    `label_column` is for your own CSV files, and `image_size` for your own images. `task_column`
-    is the column of a table that names each row's task.
+    For your own data, the dataset's `description` says how it was read. `label_column`,
+    `image_size` and the other `options` override those decisions: see `Choices`.
     """
-    known = known_name(name) if isinstance(name, str) else None
-    if known is None:
-        data = _load_path(Path(name).expanduser(), label_column, image_size, task_column)
-        return assemble(data) if isinstance(data, Raw) else data
-    require(
-        label_column is None and image_size is None,
-        f"a label column or image size applies to your own files, not to {known}",
-    )
-    require(task_column is None, f"a task column applies to tables, which {known} is not")
-    if known == "mnist":
-        return _read_source(known, list_files([BUNDLED_MNIST], archives=False))
-    folder = data_folder(data_dir)
-    try:
-        return _load_known(known, folder)
-    except InputError:
-        if not download:
-            raise
-    download_files(known, folder / known, mirror)  # which also replaces a damaged download
-    return _read_source(
-        known, list_files([folder / known / file for file in SOURCES[known].files], archives=True)
-    )
+    options |= {"label_column": label_column, "image_size": image_size}
+    return load_datasets([name], data_dir, download, mirror=mirror, **options)
 
 
 def load_datasets(
@@ -87,36 +71,47 @@ def load_datasets(
     download: bool = False,
     *,
     mirror: str | None = None,
-    label_column: str | None = None,
-    image_size: int | None = None,
-    task_column: str | None = None,
+    **options: Any,
 ) -> Dataset:
     """Load several datasets as one, in which each is a task. With one name, it is `load_dataset`.
 
     Images are given one size and one number of channels. Tables must have the same features.
     """
-    names = [names] if isinstance(names, str | Path) else names
+    names, choices = [names] if isinstance(names, str | Path) else names, Choices(**options)
     require(len(names) > 0, "name at least one dataset")
-    load = partial(load_dataset, data_dir=data_dir, download=download, mirror=mirror)
-    if len(names) == 1:
-        return load(
-            names[0], label_column=label_column, image_size=image_size, task_column=task_column
-        )
-    require(
-        task_column is None,
-        "each of several datasets is a task already; give one table, or no task column",
-    )
+    if names[1:]:
+        choices.refuse(["task_column"], "is for one table; each of several is a task already")
+    known = [known_name(name) if isinstance(name, str) else None for name in names]
+    own = {
+        i: _load_path(Path(n).expanduser(), choices) for i, n in enumerate(names) if not known[i]
+    }
+    if not any(isinstance(member, Raw) for member in own.values()):
+        usable = ["image_size", "scale"] * (len(names) > 1) + ["files"] * bool(own)
+        reason = f"applies to your own files, not to a published dataset such as {names[0]}"
+        choices.refuse([name for name in vars(choices) if name not in usable], reason)
     members = [
-        load(name)
-        if isinstance(name, str) and known_name(name)
-        else _load_path(Path(name).expanduser(), label_column, image_size, resized_later=True)
-        for name in names
+        _load_named(name, data_dir, download, mirror) if name else own[i]
+        for i, name in enumerate(known)
     ]
-    require(
-        label_column is None or any(isinstance(member, Raw) for member in members),
-        f"a label column applies to your own files, not to {names[0]}",
-    )
-    return combine(members, image_size)
+    if names[1:]:
+        return combine(members, choices)
+    return assemble(members[0], choices) if isinstance(members[0], Raw) else members[0]
+
+
+def _load_named(
+    name: str, data_dir: str | Path | None, download: bool, mirror: str | None
+) -> Dataset:
+    if name == "mnist":
+        return _read_source(name, list_files([BUNDLED_MNIST], archives=False))
+    folder = data_folder(data_dir)
+    try:
+        return _load_known(name, folder)
+    except InputError:
+        if not download:
+            raise
+    download_files(name, folder / name, mirror)  # which also replaces a damaged download
+    files = [folder / name / file for file in SOURCES[name].files]
+    return _read_source(name, list_files(files, archives=True))
 
 
 def places(name: str, folder: Path, certain: bool = False) -> Iterator[list[Path]]:
@@ -152,7 +147,9 @@ def _load_known(name: str, folder: Path) -> Dataset:
     for paths in places(name, folder):
         for archives in (False, True):  # what is already unpacked is quicker to read
             try:
-                return _read_source(name, list_files(paths, archives))
+                dataset = _read_source(name, list_files(paths, archives))
+                check_copies(name, folder, paths)
+                return dataset
             except NotFoundError as error:
                 reason = f" Looked in {paths[0]}{' and beside it' * (len(paths) > 1)}, but {error}."
         reasons.append(reason)
@@ -191,13 +188,7 @@ def _refuse_mnist(train: Examples, test: Examples) -> None:
             raise NotFoundError(f"{part.where} or its labels are from MNIST, not Fashion-MNIST")
 
 
-def _load_path(
-    path: Path,
-    label_column: str | None,
-    image_size: int | None,
-    task_column: str | None = None,
-    resized_later: bool = False,
-) -> Dataset | Raw:
+def _load_path(path: Path, choices: Choices) -> Dataset | Raw:
     """Read a path. A published layout is a finished dataset, and anything else is still raw."""
     require(path.exists(), f"{path} is not a file or folder, nor one of {', '.join(SOURCES)}")
     path = Path(os.path.abspath(path))
@@ -210,15 +201,16 @@ def _load_path(
     )
     name += " (own files)" if known_name(name) else ""
 
+    chosen = chosen_files(files, choices.files)
     for known, mark in MARKS.items():
-        if any(re.fullmatch(mark, file.name) for file in files):
-            require(
-                image_size is None or resized_later,
-                f"{path} is laid out as {known}, whose image size is fixed",
-            )
-            require(task_column is None, f"a task column applies to tables, which {path} is not")
+        if any(re.fullmatch(mark, file.name) for file in chosen):
             try:
-                return replace(_read_source(known, files), name=name)
+                said = {"files": f"those of {known}'s published layout, prepared as {known} is"}
+                return replace(_read_source(known, chosen), name=name, description=said)
             except NotFoundError as error:
                 raise InputError(f"{path} is laid out as {known}, but {error}") from error
-    return read_own(path, files, name, label_column, image_size, task_column)
+    try:
+        return read_files(path, files, choices)._replace(name=name)
+    except InputError:
+        refuse_pickled_cifar(chosen)  # which is then the better reason
+        raise

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from minicl.backend import Array
-from minicl.data.columns import Columns
-from minicl.data.steps import Step, run_steps
+from minicl.data.own.columns import Columns
+from minicl.data.own.steps import Step, run_steps
 from minicl.errors import require, require_count
 from minicl.seeding import random_stream
 
@@ -41,8 +41,13 @@ class Dataset:
     task_train: Array | None = None
     task_test: Array | None = None
     shared_outputs: tuple[int, ...] = ()  # each class's output in the domain setting, if some share
+    description: dict[str, str] = field(default_factory=dict)  # how a user's data was read
+    # The rest lets `Preparation` treat new examples as these were treated.
+    steps: tuple[Step, ...] = ()  # what has been done to the raw examples
+    is_table: bool = False  # whether the rows were found not to be images
     columns: Columns | None = None  # of the table that it was read from
-    steps: tuple[Step, ...] = ()  # what has been done to the raw examples, for `Preparation`
+    axes: str | None = None  # of the array that it was read from, if the user named them
+    deep: bool = False  # whether its image files kept their 16 bits
 
     def __post_init__(self) -> None:
         for part, x, y, tasks in [
@@ -123,13 +128,26 @@ class Dataset:
 
     def validation(self, share: float) -> Dataset:
         """For tuning: a random `share` of the training examples, the same ones every time, takes
-        the place of the test set and is not trained on. A share of 0 changes nothing."""
+        the place of the test set and is not trained on. A share of 0 changes nothing.
+
+        Each class of each task has examples on both sides, if it has two or more.
+        """
         if share == 0:
             return self
         require(0 < share < 1, f"the validation share must be from 0 to below 1, not {share}")
         count = round(share * len(self.x_train))
         require_count("the number of validation examples", count, most=len(self.x_train) - 1)
         order = random_stream(0, "validation").permutation(len(self.x_train))
+        groups = self.y_train[order].astype(np.int64)
+        if self.task_train is not None:
+            groups += self.classes * self.task_train[order]
+        # Move each group's first example to the front of the order, and its last to the back.
+        # If the cut already lay between the two, the same examples are on each side of it.
+        rank = np.ones(len(order), int)
+        rank[np.unique(groups, return_index=True)[1]] = 0
+        rank[::-1][np.unique(groups[::-1], return_index=True)[1]] = 2
+        order = order[np.argsort(rank, kind="stable")]
+        count = max(1, min(max(count, (rank == 0).sum()), (rank < 2).sum()))
         held, kept = np.sort(order[:count]), np.sort(order[count:])
         twice = replace(self, x_test=self.x_train, y_test=self.y_train, task_test=self.task_train)
         return twice.take(kept, held)

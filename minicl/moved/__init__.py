@@ -2,6 +2,8 @@
 
 from importlib import import_module
 
+from minicl.moved import data  # noqa: F401
+
 MOVED = [  # the name, its earlier module, and its present one
     ("mlp", "nn.model", "nn"),
     ("prefixed", "nn.layers", "nn.parameters"),

@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from minicl import InputError, from_arrays, load_dataset
-from minicl.data import images
+from minicl.data.formats import images
 from tests.data import files as f
 from tests.data.files import image, under, write
 

@@ -4,7 +4,7 @@ from PIL import Image
 
 from minicl import InputError, Task, load_dataset
 from minicl.data import catalog, data_folder
-from minicl.data.listing import NotFoundError
+from minicl.data.formats.listing import NotFoundError
 from tests.data import files as f
 from tests.data.files import gzipped, load_small, tarred, under, write, zipped
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from minicl import InputError, from_arrays, load_dataset
-from minicl.data import limits, listing
+from minicl.data.formats import limits, listing
 from tests.data import files as f
 from tests.data.files import idx, npz, write
 
@@ -79,7 +79,12 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, file, data, cause):
     ("files", "message"),
     [
         ({}, "no dataset that minicl knows"),
-        ({"a.pkl": b"pickle"}, "no dataset that minicl knows"),
+        ({"a.pdf": b"text"}, "no dataset that minicl knows; save the data as a .csv"),
+        ({"a.pkl": b"pickle"}, "a.pkl may hold arrays; save them with numpy.savez"),
+        ({"a.XLSX": f.zipped({"xl/workbook.xml": ""})}, "is a spreadsheet; save its sheet as CSV"),
+        ({"a.arff": "@relation a\n@data\n1,x\n"}, "ARFF format; save the rows after"),
+        ({"a.libsvm": "+1 1:0.5 3:1\n"}, "libsvm's format.*save it as CSV"),
+        ({"a.csv": "+1 1:0.5 3:1\n-1 2:1e-3\n"}, "libsvm's format.*save it as CSV"),
         ({"a.csv": "", "b.csv": ""}, "should have one table.*a.csv, b.csv"),
     ],
 )
@@ -92,7 +97,7 @@ def test_a_folder_without_one_dataset(tmp_path, files, message):
     ("module", "limit", "files", "message"),
     [
         (limits, "MOST_VALUES", {"a.npz": npz(x=X, y=Y)}, "a.npz holds 240 values"),
-        (limits, "MOST_VALUES", {"a.csv": "label,a\n" + "0,1\n1,2\n" * 9}, "a.csv holds 4 values"),
+        (limits, "MOST_VALUES", {"a.csv": "label,a\n" + "0,1\n1,2\n" * 9}, "a.csv holds 18 values"),
         (limits, "MOST_VALUES", dict.fromkeys(["a/1.png", "b/1.png"], f.image(X[0])), "png holds"),
         (listing, "MOST_BYTES", {"a.csv": "1,2,3"}, "a.csv has 5 bytes"),
         (listing, "MOST_BYTES", {"a.tgz": f.tarred(TRAIN)}, "a.tgz unpacks to more"),

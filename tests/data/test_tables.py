@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from minicl import InputError, from_arrays, load_dataset
-from minicl.data import rows, tables
+from minicl.data.formats import rows
 from tests.data import files as f
 
 HEADER = "length,mass,label\n"
@@ -83,8 +83,7 @@ def test_a_bad_or_ambiguous_table_is_named_with_the_cause(load, message):
 
 
 def test_rows_after_the_sample_are_read_and_checked(load, monkeypatch):
-    for module in (rows, tables):
-        monkeypatch.setattr(module, "SAMPLE", 4)
+    monkeypatch.setattr(rows, "SAMPLE", 4)
     assert load(HEADER + ROWS * 3).digest == from_arrays(np.tile(X, (3, 1)), [0, 1] * 6).digest
     with pytest.raises(InputError, match="'2,100' on line 14"):
         load(HEADER + ROWS * 3 + '1,"2,100",cat\n')
@@ -116,7 +115,7 @@ def test_the_test_tables_columns_are_matched_by_name(tmp_path):
     dataset = load_dataset(tmp_path)
     np.testing.assert_array_equal(dataset.x_test, dataset.x_train[:1])
     f.write(tmp_path, {"test.csv": "label,mass,age\ncat,2100,1.5\n"})
-    with pytest.raises(InputError, match=r"different columns: \['age', 'length'\]"):
+    with pytest.raises(InputError, match=r"test.csv has no column 'length'"):
         load_dataset(tmp_path)
 
 

@@ -80,7 +80,7 @@ def test_a_bad_task_column(load, files, message):
 def test_options_that_do_not_fit(load):
     with pytest.raises(InputError, match="different columns"):
         load(CLEAN, label_column="2")
-    with pytest.raises(InputError, match="applies to tables"):
+    with pytest.raises(InputError, match="applies to your own files"):
         load_datasets(["mnist"], task_column="site")
     with pytest.raises(InputError, match="a task already"):
         load_datasets(["mnist", "svhn"], task_column="site")

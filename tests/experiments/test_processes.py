@@ -15,8 +15,8 @@ import psutil
 import pytest
 
 from minicl.cli import main
-from minicl.data.download import download_files
-from minicl.data.sources import SOURCES
+from minicl.data.readers.download import download_files
+from minicl.data.readers.sources import SOURCES
 from minicl.experiments import ResultFolder
 from minicl.experiments.engine import store
 from minicl.experiments.engine.store import Store

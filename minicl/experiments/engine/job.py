@@ -50,7 +50,7 @@ class Job(Generic[S, R]):
         start_afresh(plugins)  # or a result could depend on the runs before it
         with using(plugins):
             notes = {"config": self.config.as_dict(), "backend": xp.__name__}
-            notes |= sources_of(self.config, dataset)
+            notes |= sources_of(self.config, dataset) | {"data_description": dataset.description}
             return self.train(dataset, xp, Checkpoint(checkpoint, notes, one_stage))
 
     def train(self, dataset: Dataset, xp: ModuleType, checkpoint: Checkpoint) -> R | None:
@@ -58,8 +58,9 @@ class Job(Generic[S, R]):
         raise NotImplementedError
 
     def environment(self, xp: ModuleType, checkpoint: Checkpoint) -> dict[str, Any]:
-        """Return what the record says about the machine and the code."""
-        sources = {name: checkpoint.notes[name] for name in ("plugins", "defaults")}
+        """Return what the record says about the machine, the code and the data."""
+        names = ("plugins", "defaults", "data_description")
+        sources = {name: checkpoint.notes[name] for name in names}
         found = environment(xp) | {"reference": self.reference, **sources}
         return found | {"filled": self.config.filled()}
 

@@ -15,15 +15,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from minicl.backend import Array
-from minicl.data.arrays import are_images, as_squares, checked_examples
-from minicl.data.columns import FEATURE, Columns
 from minicl.data.dataset import Dataset
-from minicl.data.images import is_image, read_images_as, reshaped
-from minicl.data.listing import File, list_files
-from minicl.data.own import read_examples
-from minicl.data.rows import is_table
-from minicl.data.steps import STEPS, Step, as_bytes, run_steps
-from minicl.data.tables import read_features
+from minicl.data.formats.images import is_image, read_images_as, reshaped
+from minicl.data.formats.listing import File, list_files
+from minicl.data.formats.rows import is_table
+from minicl.data.own.arrays import check_examples
+from minicl.data.own.columns import FEATURE, Columns
+from minicl.data.own.files import read_examples
+from minicl.data.own.pixels import as_squares, find_axes, in_our_order
+from minicl.data.own.steps import STEPS, Step, as_bytes, run_steps
+from minicl.data.own.tables import read_features
 from minicl.errors import InputError, require, require_choice
 
 
@@ -41,14 +42,16 @@ class Preparation:
     steps: tuple[Step, ...]
     mean: tuple[float, ...] | None
     std: tuple[float, ...] | None
+    axes: str | None = None  # of the training array, if the user named them
+    deep: bool = False  # whether image files keep their 16 bits
 
     @classmethod
     def of(cls, dataset: Dataset) -> Preparation:
         """Return the preparation that `dataset` has had, with any padding and standardising."""
         border = 2 * sum(step[1] for step in dataset.steps if step[0] == "pad")
         shape = (*(side - border for side in dataset.shape[:2]), *dataset.shape[2:])
-        pixels = _kind_of_pixels(dataset)
-        return cls(shape, pixels, dataset.columns, dataset.steps, dataset.mean, dataset.std)
+        same = {k: getattr(dataset, k) for k in ("columns", "steps", "mean", "std", "axes", "deep")}
+        return cls(shape, _kind_of_pixels(dataset), **same)
 
     def to_json(self) -> str:
         """Return it as JSON text."""
@@ -90,15 +93,18 @@ class Preparation:
             given = np.asarray(x)
         except ValueError as error:
             raise InputError(f"{where} has rows of different lengths ({error})") from error
-        given = given[None] if self._is_one_example(given.shape) else given
-        raw = checked_examples(given, where)
-        if given.shape[1:] in (self.shape, (math.prod(self.shape),)):
-            raw = given
-        elif raw.shape[1:] != self._image_shape:
+        if self.axes and len(self.axes) == given.ndim:
+            given = in_our_order(given, self.axes, where)
+        raw = given[None] if self._is_one_example(given.shape) else given
+        check_examples(raw, where)
+        fits = raw.shape[1:] in (self.shape, (math.prod(self.shape),))
+        if not fits and raw.ndim == 4:
+            raw = in_our_order(raw, find_axes(raw.shape, where), where)
+        if not fits and raw.shape[1:] != self._image_shape:
             require(
                 self.pixels
                 and self._image_shape
-                and are_images(raw)
+                and as_squares(raw).ndim > 2
                 and max(raw.ndim - 1, len(self.shape)) > 1,  # or both are tables
                 f"the examples in {where} have shape {raw.shape[1:]}, but those in training had "
                 f"shape {self.shape}",
@@ -130,23 +136,29 @@ class Preparation:
 
     def _images(self, files: list[File]) -> Array:
         require(
-            self.pixels and self._image_shape and self._image_shape[2:] in ((), (3,)),
+            (self.pixels or self.deep)
+            and self._image_shape
+            and self._image_shape[2:] in ((), (3,)),
             f"{files[0]} is an image, but the training examples were not grey or RGB pixels in "
             f"0-255 or 0-1; give a table or an array with examples of shape {self.shape}",
         )
-        x = read_images_as(files, self._image_shape)
+        x = read_images_as(files, self._image_shape, self.deep)
         return self._finished(x / 255 if self.pixels == "0-1" else x)
 
     def _array_or_table(self, file: File) -> Array:
         if file.name.endswith((".npy", ".npz")):
             return self.apply(read_examples(file), str(file))
         require(
-            is_table(file) or file.name.endswith((".txt", ".data")),
+            is_table(file, alone=True),
             f"{file} is not an image, an .npy or .npz file, or a table (.csv, .tsv, .txt)",
         )
-        x = read_features(file, self.columns or Columns(FEATURE * math.prod(self.shape)))
+        # A model that was trained on arrays has no columns. Its means then serve as the origin.
+        means = [step[1] for step in self.steps[:1] if step[0] == "standardise"]
+        x = read_features(
+            file, self.columns or Columns(FEATURE * math.prod(self.shape), None, *means)
+        )
         other_size = len(self.shape) > 1 and x.shape[1] != math.prod(self.shape)
-        return self.apply(as_squares(x) if other_size and are_images(x) else x, str(file))
+        return self.apply(as_squares(x) if other_size else x, str(file))
 
     def _finished(self, x: Array) -> Array:
         """Run the dataset's steps, and then scale as a `Task` does."""
@@ -166,7 +178,7 @@ def _kind_of_pixels(dataset: Dataset) -> str | None:
     x, scaling = dataset.x_train, [step for step in dataset.steps if step[0] != "pad"]
     if x.dtype == np.uint8 or ("bytes",) in scaling:
         return "bytes"
-    if ("divide", 255) in scaling:
+    if any(step[0] == "divide" and 1 < step[1] <= 255 for step in scaling) and not dataset.is_table:
         return "0-255"
     unscaled_images = scaling == [("divide", 1)] or (x.ndim > 2 and not scaling)
     fractions = all(v.min() >= 0 and v.max() <= 1 for v in (x, dataset.x_test))

@@ -6,8 +6,8 @@ import re
 import numpy as np
 
 from minicl.backend import Array
-from minicl.data.limits import require_size
-from minicl.data.listing import File
+from minicl.data.formats.limits import require_size
+from minicl.data.formats.listing import File
 from minicl.errors import require
 
 TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
@@ -25,7 +25,7 @@ def read_idx(file: File) -> Array:
         header = stream.read(4 * magic[3])
         require(len(header) == 4 * magic[3], f"{file} is cut short within its header")
         shape, dtype = np.frombuffer(header, ">u4").tolist(), np.dtype(TYPES[magic[2]])
-        require_size(shape, file)
+        require_size(shape, file, dtype.itemsize)
         expected = math.prod(shape) * dtype.itemsize
         data = stream.read(expected + 1)
     require(

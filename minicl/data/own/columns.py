@@ -15,6 +15,7 @@ class Columns(NamedTuple):
 
     roles: str  # a letter for each column
     names: tuple[str, ...] | None = None  # of the features, if there is a header
+    origin: tuple[float, ...] = ()  # of each feature, if float32 alone would lose digits
 
     def by_name(self, names: Sequence[str], where: object) -> list[int]:
         """Return the place of each feature among the `names` in another table's header."""

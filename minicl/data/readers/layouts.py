@@ -1,5 +1,6 @@
 """How the papers' datasets are laid out. Each reader picks its files out of a listing."""
 
+import math
 import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -7,13 +8,15 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from minicl.backend import Array
-from minicl.data.arrays import Examples
-from minicl.data.idx import is_idx, read_idx
-from minicl.data.images import is_image, read_images
-from minicl.data.limits import require_size
-from minicl.data.listing import File, NotFoundError, reading, role, tidy
-from minicl.data.rows import column_key, is_table, read_rows
-from minicl.data.tables import read_table
+from minicl.data.formats.idx import is_idx, read_idx
+from minicl.data.formats.images import is_image, read_images
+from minicl.data.formats.limits import require_ratio, require_size
+from minicl.data.formats.listing import File, NotFoundError, reading, tidy
+from minicl.data.formats.rows import column_key, is_table, read_rows
+from minicl.data.own.choices import Choices
+from minicl.data.own.raw import Examples
+from minicl.data.own.splits import role
+from minicl.data.own.tables import read_tables
 from minicl.errors import require
 
 Splits = tuple[Examples, Examples]  # training, then test
@@ -31,7 +34,8 @@ def read_mnist_like(files: Sequence[File]) -> Splits:
     """Four IDX files, or Kaggle's two CSV files."""
 
     def part(name: str, prefix: str) -> Examples:
-        tables = [f for f in files if is_table(f) and "fashion" in f.name and role(f.name) == name]
+        tables = [f for f in files if is_table(f) and "fashion" in f.name]
+        tables = [f for f in tables if re.search(prefix, f.name)]
         if tables and not any(map(is_idx, files)):
             return _kaggle_table(tables[0])
         images, labels = (
@@ -44,7 +48,7 @@ def read_mnist_like(files: Sequence[File]) -> Splits:
 
 
 def _kaggle_table(file: File) -> Examples:
-    x, y, *_ = read_table(file)
+    x, y, _ = read_tables([file], Choices(), {}).parts[0]
     require(x.shape[1] == 784, f"{file} has {x.shape[1]} pixels a row, not 784")
     pixels = x.clip(0, 255).astype(np.uint8)
     require(np.array_equal(pixels, x), f"{file} has pixels that are not whole numbers in 0-255")
@@ -54,11 +58,13 @@ def _kaggle_table(file: File) -> Examples:
 
 def read_svhn(files: Sequence[File]) -> Splits:
     """X is (32, 32, 3, N), and the label 10 means the digit 0."""
-    from scipy.io import loadmat, matlab
+    from scipy.io import loadmat, matlab, whosmat
 
     def part(file: File) -> Examples:
         with file.open() as stream:
             try:
+                for _, shape, _ in whosmat(stream):
+                    require_ratio(math.prod(shape), file.size, file)
                 contents = loadmat(stream, variable_names=["X", "y"])
             except (matlab.MatReadError, TypeError, IndexError) as error:
                 raise ValueError(error) from error

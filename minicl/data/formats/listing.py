@@ -16,7 +16,7 @@ from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from minicl.data.limits import MOST_BYTES, MOST_FILES
+from minicl.data.formats.limits import ANY_RATIO, MOST_BYTES, MOST_FILES, MOST_RATIO, require_ratio
 from minicl.errors import InputError, require
 
 ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2")
@@ -44,6 +44,8 @@ def reading(where: object) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except MemoryError as error:
+        raise InputError(f"{where} does not fit in memory; use fewer examples") from error
     except DAMAGE as error:
         raise InputError(
             f"{where} cannot be read; it may be damaged or cut short ({error})"
@@ -74,7 +76,15 @@ class File:
             # Some browsers unpack a .gz and keep its name, so the name does not tell.
             zipped = file.read(2) == b"\x1f\x8b" and tidy(self.parts[-1]).endswith(".gz")
             file.seek(0)
-            yield gzip.GzipFile(fileobj=file) if zipped else file
+            yield _tried(gzip.GzipFile(fileobj=file), file, self) if zipped else file
+
+
+def _tried(stream: Any, packed: Any, where: object) -> Any:
+    """A gzip or xz `stream` does not state its size. So unpack its start, to see how it grows."""
+    while packed.tell() <= ANY_RATIO // MOST_RATIO and stream.read(2**20):
+        require_ratio(stream.tell(), packed.tell(), where)
+    stream.seek(0)
+    return stream
 
 
 def tidy(name: str) -> str:
@@ -118,30 +128,33 @@ def _walk(root: Path, archives: bool) -> Iterator[File]:
 
 
 def _members(path: str, above: tuple[str, ...]) -> Iterator[File]:
-    def member(name: str, size: int, opener: Callable[[], Any]) -> File:
-        parts = PurePosixPath(name.replace("\\", "/")).parts  # as some Windows programs write them
-        return File(above + parts, f"{name} in {path}", size, opener)
-
     if tidy(path).endswith(".zip"):
-        archive = zipfile.ZipFile(path)  # stays open for as long as its files are referred to
-        for info in archive.infolist():
-            if not info.is_dir():
-                yield member(info.filename, info.file_size, partial(archive.open, info))
+        files = zip_members(path, path, above)
+        require_ratio(sum(file.size for file in files), os.path.getsize(path), path)
+        yield from files
         return
-    with tarfile.open(path) as tar:  # which can only be read quickly from start to end
+    # A tar archive can only be read quickly from start to end, so its files are kept in memory.
+    with open(path, "rb") as packed, tarfile.open(fileobj=packed) as tar:
+        _tried(tar.fileobj, packed, path)
         for entry in tar:
             too_large = entry.offset_data + entry.size > MOST_BYTES
             require(not too_large, f"{path} unpacks to more than the limit of {MOST_BYTES:,} bytes")
             if entry.isfile() and (file := tar.extractfile(entry)):
-                yield member(entry.name, entry.size, partial(io.BytesIO, file.read()))
+                yield _member(entry.name, path, above, entry.size, partial(io.BytesIO, file.read()))
 
 
-def role(name: str) -> str | None:
-    """One of "train", "test" and "validation", if a name says that and nothing else."""
-    patterns = {
-        "train": r"(?<!s)train",
-        "test": r"(?<!la)(?<!con)test|t10k",
-        "validation": r"(?<![a-z])val(id|idation)?(?![a-z])",
-    }
-    roles = [role for role, pattern in patterns.items() if re.search(pattern, name.lower())]
-    return roles[0] if len(roles) == 1 else None
+def zip_members(source: Any, where: object, above: tuple[str, ...] = ()) -> list[File]:
+    """List the zip archive `source`, a path or a stream. No file is unpacked until it is opened."""
+    archive = zipfile.ZipFile(source)  # stays open for as long as its files are referred to
+
+    def open_raw(info: zipfile.ZipInfo) -> Any:
+        require_ratio(info.file_size, info.compress_size, f"{info.filename} in {where}")
+        return archive.open(info)
+
+    entries = [info for info in archive.infolist() if not info.is_dir()]
+    return [_member(e.filename, where, above, e.file_size, partial(open_raw, e)) for e in entries]
+
+
+def _member(name: str, where: object, above: tuple[str, ...], size: int, opener: Any) -> File:
+    parts = PurePosixPath(name.replace("\\", "/")).parts  # as some Windows programs write them
+    return File(above + parts, f"{name} in {where}", size, opener)

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
-from minicl.data import layouts
-from minicl.data.listing import File
+from minicl.data.formats.listing import File
+from minicl.data.readers import layouts
 
 
 @dataclass(frozen=True, kw_only=True)
