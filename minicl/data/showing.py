@@ -52,7 +52,7 @@ def describe(dataset: Dataset) -> str:
     labels = [names[c] for c in dataset.y_train[rows]]
     table = [[name, *(f"{v:.2f}" for v in row)] for name, row in zip(labels, values, strict=True)]
     blocks.append(
-        "A few training examples, after scaling:\n" + markdown_table(["label", *header], table)
+        "A few training examples, after scaling:\n\n" + markdown_table(["label", *header], table)
     )
 
     counts = (np.bincount(y, minlength=dataset.classes) for y in (dataset.y_train, dataset.y_test))

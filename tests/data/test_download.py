@@ -1,3 +1,6 @@
+import os
+from hashlib import sha256
+
 import pytest
 
 from minicl import InputError, load_dataset
@@ -43,6 +46,7 @@ def test_a_failure_leaves_nothing_and_says_what_to_do(server, tmp_path, fault, c
         load_dataset("svhn", tmp_path, download=True)
     assert f"{server.url}/publisher/train_32x32.mat" in str(error.value)
     assert f"save it as {tmp_path / 'svhn' / 'train_32x32.mat'}" in str(error.value)
+    assert sha256(f.SVHN["train_32x32.mat"]).hexdigest() in str(error.value)
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == []
 
 
@@ -70,3 +74,23 @@ def test_a_download_is_preferred_to_the_damaged_copy_that_it_replaces(server, tm
     server.publish("svhn", f.SVHN)
     load_small("svhn", write(tmp_path, dict.fromkeys(f.SVHN, b"<html>")), download=True)
     f.assert_holds(load_small("svhn", tmp_path), f.COLOUR, f.LABELS, train=5)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs file modes")
+@pytest.mark.parametrize(("folder", "file"), [(0o755, 0o644), (0o700, 0o600)])
+def test_whoever_may_read_the_folder_may_read_a_download(server, tmp_path, folder, file):
+    server.publish("svhn", f.SVHN)
+    (tmp_path / "svhn").mkdir()
+    (tmp_path / "svhn").chmod(folder)
+    load_small("svhn", tmp_path, download=True)
+    assert {path.stat().st_mode & 0o777 for path in (tmp_path / "svhn").iterdir()} == {file}
+
+
+@pytest.mark.parametrize("place", ["svhn", "."])
+def test_a_copy_that_was_placed_by_hand_is_checked(server, tmp_path, place):
+    server.publish("svhn", f.SVHN)
+    write(tmp_path / place, f.SVHN | {"test_32x32.mat": f.mat(f.COLOUR[:2], [1, 2])})
+    with pytest.warns(UserWarning) as notes:
+        load_dataset("svhn", tmp_path)
+    (note,) = [str(note.message) for note in notes if "not the published" in str(note.message)]
+    assert "test_32x32.mat is" in note and sha256(f.SVHN["test_32x32.mat"]).hexdigest() in note

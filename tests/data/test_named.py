@@ -8,6 +8,8 @@ from minicl.data.formats.listing import NotFoundError
 from tests.data import files as f
 from tests.data.files import gzipped, load_small, tarred, under, write, zipped
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*is not the published file")
+
 CIFAR10 = under("cifar-10-batches-bin", f.CIFAR10)
 CIFAR100 = under("cifar-100-binary", f.CIFAR100)
 TINY = under("tiny-imagenet-200", f.TINY_IMAGENET)

@@ -10,7 +10,9 @@ from minicl.continual import one_task_each
 from minicl.data import load_datasets
 from tests.data import files as f
 
-pytestmark = pytest.mark.filterwarnings("ignore:taking|.*not the usual|.*only one example")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:taking|.*dividing them|.*not the usual|.*only one example"
+)
 
 HEADER = "size,site,label\n"
 ROWS = "0,south,cat\n2,north,dog\n0,south,dog\n2,north,fox\n" * 2

@@ -19,23 +19,22 @@ class Columns(NamedTuple):
 
     def by_name(self, names: Sequence[str], where: object) -> list[int]:
         """Return the place of each feature among the `names` in another table's header."""
-        wanted, counts = list(self.names or ()), Counter(names)
-        missing = [name for name in wanted if name not in counts]
+        wanted, place = Counter(self.names), {name: i for i, name in enumerate(names)}
+        missing = [name for name in wanted if name not in place]
         require(
             not missing,
             f"{where} has no column {', '.join(map(repr, missing[:5]))}, which training had",
         )
-        is_wanted = set(wanted)
-        places = [i for i, name in enumerate(names) if name in is_wanted]
-        if [names[i] for i in places] == wanted:
+        places = [i for i, name in enumerate(names) if name in wanted]
+        if tuple(names[i] for i in places) == self.names:
             return places
-        repeated = [name for name in wanted if counts[name] > 1 or wanted.count(name) > 1]
+        ((name, count),) = (wanted | Counter(names[i] for i in places)).most_common(1)
         require(
-            not repeated,
-            f"several columns are called {''.join(repeated[:1])!r}, so {where} must have the "
-            "same features as in training, in the same order",
+            count == 1,
+            f"several columns are called {name!r}, so {where} must have the same features as in "
+            "training, in the same order",
         )
-        return [names.index(name) for name in wanted]
+        return [place[name] for name in wanted]
 
     def by_place(self, count: int, where: object) -> list[int]:
         """Return the place of each feature among `count` columns that have no names.

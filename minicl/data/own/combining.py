@@ -9,7 +9,7 @@ from minicl.backend import Array
 from minicl.data.dataset import Dataset
 from minicl.data.formats.images import USUAL_SIZE, note_resizing
 from minicl.data.formats.limits import require_size
-from minicl.data.own.arrays import checked, finished, in_shape, choose_test_set
+from minicl.data.own.arrays import checked, choose_test_set, finished, in_shape
 from minicl.data.own.choices import Choices
 from minicl.data.own.columns import FEATURE, Columns
 from minicl.data.own.labels import class_key, number_labels

@@ -26,7 +26,7 @@ def find_labels(sheet: Sheet, columns: list[int]) -> tuple[list[int], str]:
     if named:
         return named, ", since it has that name"
 
-    counters = [i for i in columns if called_row_number(sheet, i) or counts_rows(whole(sheet, i))]
+    counters = {i for i in columns if called_row_number(sheet, i) or counts_rows(whole(sheet, i))}
     columns = [i for i in columns if i not in counters] or columns
     text = [i for i in columns if not any(map(is_number, sheet.sample(i))) and _recurs(sheet, i)]
     ends = [i for i in sorted({columns[0], columns[-1]}) if _are_class_numbers(sheet, i)]

@@ -20,7 +20,7 @@ def find_axes(shape: tuple[int, ...], where: str) -> str:
     # The evidence for an order: 1 or 3 channels; failing that, few channels and square images.
     first, last = (a in (1, 3), (a <= 4) + (b == c)), (c in (1, 3), (c <= 4) + (a == b))
     require(
-        first != last or c <= 4 or a == b,
+        first != last or c <= max(a, 4) or a == b,
         f"cannot tell which axis of the shape {shape} in {where} is the channels; "
         "give --axes nchw or --axes nhwc",
     )
@@ -71,7 +71,7 @@ def are_images(
     smooth = _are_smooth(sample, side)
     one_range = np.median(np.ptp(sample, axis=0)) >= (high - low) / 4
     like_pixels = one_range and (side >= 16 or (whole and high > 127))
-    weak = (named and side < 16) if smooth else (like_pixels and not named and side < 8)
+    weak = (named and side < 16) if smooth else (like_pixels and not named and side < 7)
     require(
         not weak or x.dtype == np.uint8,
         f"the rows of {side * side} values in {where} could be {side}x{side} images, or a table; "

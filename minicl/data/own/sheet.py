@@ -73,8 +73,8 @@ class Sheet:
         """A header names a `known` column, has text above numbers, or counts as pandas does."""
         filled = [cell for cell in first if cell.strip()]
         numbers = [cell.strip() for cell in filled if is_number(cell)]
-        texts = [cell for cell in filled if not is_number(cell)]
-        new = [cell for cell in texts if not any(cell in cells for cells in below)]  # no label
+        texts = {cell for cell in filled if not is_number(cell)}
+        new = texts.difference(*below)  # unlike a label, which would come again
         counts = numbers == [str(i) for i in range(max(len(numbers), 4))] and new == texts
         odd = [  # text above numbers
             cell
