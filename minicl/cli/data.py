@@ -16,6 +16,8 @@ from minicl.data.readers.sources import SOURCES
 from minicl.errors import require, require_choice
 from minicl.experiments import markdown_table
 
+PICTURES = (".png", ".jpg", ".pdf", ".svg")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(required=True, metavar="ACTION")
@@ -67,12 +69,8 @@ def download(args: argparse.Namespace) -> None:
 def show(args: argparse.Namespace) -> None:
     sheet = args.sheet and Path(args.sheet).expanduser()
     if sheet:
-        require_choice(
-            "the ending of --sheet", sheet.suffix.lower(), (".png", ".jpg", ".pdf", ".svg")
-        )
-        require(
-            not sheet.exists(), f"{sheet} exists and would be overwritten; choose another --sheet"
-        )
+        require_choice("the ending of --sheet", sheet.suffix.lower(), PICTURES)
+        require(not sheet.exists(), f"{sheet} would be overwritten; choose another --sheet")
     dataset = load_from(args, *args.name)
     if sheet:
         contact_sheet(dataset, sheet)

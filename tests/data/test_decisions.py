@@ -79,6 +79,7 @@ TABS = csv("\t", a=A, b=B, label=Y).splitlines()
 SAME = {
     "names of examples": csv(name=NAMES, a=A, b=B, type=Y + 1),
     "names of examples, last": csv(type=Y + 1, a=A, b=B, name=NAMES),
+    "a remark in every row": csv(a=A, b=B, kind=np.array([*"xyz"])[Y], remark=["ok"] * 60),
     "one-hot": csv(a=A, b=B, **HOT),
     "one-hot, first": csv(**HOT, a=A, b=B),
     "one-hot, as True and False": csv(a=A, b=B, **{k: v == 1 for k, v in HOT.items()}),
@@ -177,6 +178,13 @@ def test_measurements_that_are_all_different_stay_features(load):
     with pytest.warns(UserWarning, match="sorted by column price, which is kept"):
         assert load(csv(price=prices, a=A, label=Y)).shape == (2,)
     assert load(csv(age=RNG.integers(18, 90, 60), a=A, label=Y)).shape == (2,)
+
+
+def test_the_labels_of_a_long_sorted_table_are_judged_by_all_of_it(load):
+    a, y = np.tile(A, 50), np.arange(3000) // 1000
+    assert load(csv(a=a, b=-a, kind=y)).classes == 3
+    with pytest.raises(InputError, match="could be age or kind"):
+        load(csv(age=np.tile(Y, 50) + 20, a=a, kind=y))
 
 
 def test_row_numbers_are_found_beyond_the_sample(load):

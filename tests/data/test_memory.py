@@ -90,14 +90,14 @@ def write_table(path, count, width):
 
 
 MEASURE = """
-import resource, sys, time
+import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (int(sys.argv[2]),) * 2)
 from minicl.cli import main
 try:
     main(["data", "show", sys.argv[1]])
 finally:
     status = open("/proc/self/status").read()
-    print(time.process_time(), 1024 * int(status.partition("VmHWM:")[2].split()[0]))
+    print(1024 * int(status.partition("VmHWM:")[2].split()[0]))
 """
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -107,7 +107,6 @@ def show(path, most_bytes):
     command = [sys.executable, "-c", MEASURE, path, str(most_bytes)]
     one_thread = os.environ | dict.fromkeys(THREAD_VARIABLES, "1")
     done = subprocess.run(command, cwd=ROOT, env=one_thread, capture_output=True, text=True)
-    print(path.name, done.stdout.split()[-2:])
     return done, int(done.stdout.split()[-1])
 
 

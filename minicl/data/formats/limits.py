@@ -12,7 +12,7 @@ MOST_CLASSES = 1000
 MOST_PIXELS = 64_000_000  # in one image file
 MOST_LINE = 2**24  # characters in one line of a table
 MOST_RATIO = 256  # of a file's unpacked size to its packed size. MNIST's is 5.
-ANY_RATIO = 2**28  # a file that unpacks to at most so many bytes may have any ratio
+ANY_RATIO = 2**27  # a file that unpacks to at most so many bytes may have any ratio
 
 
 def require_size(shape: Sequence[int], where: object, itemsize: int = 1) -> None:

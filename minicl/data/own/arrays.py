@@ -50,10 +50,9 @@ def from_arrays(
             parts.append(Examples(np.asarray(x_test), np.asarray(y_test), "the test set"))
     except ValueError as error:
         raise InputError(f"{name} has rows of different lengths ({error})") from error
-    said = {"split": "the test set is x_test"}
-    return assemble(
-        Raw(parts, said, name, tasks=None if tasks is None else np.ravel(tasks)), choices
-    )
+    said = {"split": "the test set is x_test"} if parts[1:] else {}
+    raw = Raw(parts, said, name, tasks=None if tasks is None else np.ravel(tasks))
+    return assemble(raw, choices)
 
 
 def assemble(raw: Raw, choices: Choices) -> Dataset:
@@ -115,7 +114,8 @@ def checked(raw: Raw, choices: Choices) -> list[Examples]:
     parts, axes = [], choices.axes
     for x, y, where in raw.parts:
         check_examples(x, where)
-        if axes or (x.ndim > 2 and choices.kind != "table" and raw.deep is None):
+        from_image_files = raw.deep is not None  # whose axes are known
+        if axes or (x.ndim > 2 and choices.kind != "table" and not from_image_files):
             order = axes or find_axes(x.shape, where)
             raw.said.setdefault("axes", f"{order}, for the shape {x.shape}")
             x = in_our_order(x, order, where)

@@ -46,6 +46,8 @@ class Choices:
         for name in ("files", "features"):
             if isinstance(value := getattr(self, name), str | int):
                 object.__setattr__(self, name, [value])
+        if isinstance(self.test_set, Real):
+            object.__setattr__(self, "test_set", float(self.test_set))
         for name in ("image_size", "classes"):
             if getattr(self, name) is not None:
                 require_count(flag(name), getattr(self, name))
@@ -60,7 +62,7 @@ class Choices:
             f"(channels), in the array's order, such as nchw; not {self.axes!r}",
         )
         require(
-            not isinstance(self.test_set, Real) or 0 < float(self.test_set) < 1,
+            not isinstance(self.test_set, float) or 0 < self.test_set < 1,
             f"--test-set takes a name, or a share between 0 and 1, not {self.test_set}",
         )
 

@@ -30,14 +30,7 @@ def combine(members: Sequence[Member], choices: Choices) -> Dataset:
         choose_test_set(raw.parts, y, choices, raw.said)
         for raw, y in zip(raws, labels, strict=True)
     ]
-    said = {"tasks": "one for each dataset"}
-    for topic in {topic for raw in raws for topic in raw.said}:
-        texts = {
-            n: raw.said[topic] for n, raw in zip(task_names, raws, strict=True) if topic in raw.said
-        }
-        alike = len(texts) == len(raws) and len({*texts.values()}) == 1
-        said[topic] = texts[task_names[0]] if alike else "; ".join(map(": ".join, texts.items()))
-
+    said = _said_of_all(dict(zip(task_names, raws, strict=True)))
     if all(raw.parts[0].x.ndim == 2 for raw in raws):
         parts, columns = _same_features(raws)
     else:
@@ -63,6 +56,17 @@ def _distinct(names: Sequence[str]) -> tuple[str, ...]:
         seen[name] += 1
         distinct.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return tuple(distinct)
+
+
+def _said_of_all(raws: dict[str, Raw]) -> dict[str, str]:
+    """Join the descriptions. Where they differ, each dataset's is given under its name."""
+    said = {"tasks": "one for each dataset"}
+    for topic in {topic for raw in raws.values() for topic in raw.said}:
+        texts = {name: raw.said[topic] for name, raw in raws.items() if topic in raw.said}
+        first, *others = texts.values()
+        alike = others == [first] * (len(raws) - 1)
+        said[topic] = first if alike else "; ".join(map(": ".join, texts.items()))
+    return said
 
 
 def _as_raw(member: Member, choices: Choices) -> Raw:
@@ -91,16 +95,16 @@ def _same_features(raws: list[Raw]) -> tuple[list[Examples], Columns | None]:
             f"{first.parts[0].where} has {count} features, but {where} has {len(order)}; "
             "tables must have the same features",
         )
-        ours, theirs = (
-            np.array((r.columns and r.columns.origin) or [0] * count) for r in (raw, first)
-        )
-        shift = ours[order] - theirs
-        parts += [
-            p._replace(x=p.x[:, order] + shift if shift.any() else p.x[:, order]) for p in raw.parts
-        ]
+        shift = _origin(raw)[order] - _origin(first)
+        for x, y, where in raw.parts:
+            parts.append(Examples(x[:, order] + shift if shift.any() else x[:, order], y, where))
     if wanted and len({raw.columns.roles for raw in raws if raw.columns}) > 1:
         wanted = wanted._replace(roles=FEATURE * count)  # no one layout is the usual
     return parts, wanted
+
+
+def _origin(raw: Raw) -> Array:
+    return np.array((raw.columns and raw.columns.origin) or np.zeros(raw.parts[0].x.shape[1]))
 
 
 def _same_images(

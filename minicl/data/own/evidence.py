@@ -13,6 +13,7 @@ from minicl.errors import require
 
 ROW_NUMBERS = ("id", "index", "unnamed0")  # a header may say what a column is
 BITS = {"0": False, "0.0": False, "false": False, "1": True, "1.0": True, "true": True}
+NO_REGRESSION = "and minicl cannot learn regression targets"
 ADVICE = "name the column of labels with --label-column NAME, or give its number"
 
 
@@ -27,7 +28,7 @@ def find_labels(sheet: Sheet, columns: list[int]) -> tuple[list[int], str]:
         return named, ", since it has that name"
 
     counters = {i for i in columns if called_row_number(sheet, i) or counts_rows(whole(sheet, i))}
-    columns = [i for i in columns if i not in counters] or columns
+    sheet, columns = sheet.shuffled(), [i for i in columns if i not in counters] or columns
     text = [i for i in columns if not any(map(is_number, sheet.sample(i))) and _recurs(sheet, i)]
     ends = [i for i in sorted({columns[0], columns[-1]}) if _are_class_numbers(sheet, i)]
     if columns[-1] in text:
@@ -38,11 +39,11 @@ def find_labels(sheet: Sheet, columns: list[int]) -> tuple[list[int], str]:
     for i in text + ends:
         if not any(i in guess for guess in guesses):
             guesses.append(with_one_hot(sheet, i, columns))
-    doubt = f"it could be {' or '.join(map(sheet.titles, guesses[:4]))}" if guesses else (
-        "no column at either end looks like classes, and minicl cannot learn regression targets"
-    )  # fmt: skip
+    doubt = f"cannot tell which column of {file} holds the labels"
+    require(guesses, f"{doubt}: neither end looks like classes, {NO_REGRESSION}; {ADVICE}")
     require(
-        len(guesses) == 1, f"cannot tell which column of {file} holds the labels: {doubt}; {ADVICE}"
+        len(guesses) == 1,
+        f"{doubt}: it could be {' or '.join(map(sheet.titles, guesses[:4]))}; {ADVICE}",
     )
     warnings.warn(f"taking column {sheet.titles(guesses[0])} of {file} as the labels", stacklevel=2)
     return guesses[0], ", since its values recur"
@@ -92,7 +93,7 @@ def is_notes(sheet: Sheet, i: int) -> bool:
 
 
 def whole(sheet: Sheet, i: int) -> Array:
-    """Return the first cells of a column if they are all whole numbers, and otherwise none."""
+    """Return the sample of a column if its cells are all whole numbers, and otherwise none."""
     try:
         values = np.array([float(cell.replace(",", ".")) for cell in sheet.sample(i)])
     except ValueError:
@@ -103,7 +104,7 @@ def whole(sheet: Sheet, i: int) -> Array:
 def _recurs(sheet: Sheet, i: int) -> bool:
     """Classes recur, and the names of examples hardly do."""
     cells = sheet.sample(i)
-    return len(set(cells)) <= max(0.7 * len(cells), 5)
+    return 1 < len(set(cells)) <= max(0.7 * len(cells), 5)
 
 
 def _are_class_numbers(sheet: Sheet, i: int) -> bool:

@@ -19,7 +19,7 @@ class Examples(NamedTuple):
 
 class Raw(NamedTuple):
     parts: list[Examples]  # the training set, and then the test set if there is one
-    said: dict[str, str]  # the description so far
+    said: dict[str, str]  # what has been said about it so far, by topic: its description
     name: str = "data"
     columns: Columns | None = None  # of a table. x holds its numbers less `columns.origin`.
     tasks: Array | None = None  # each example's task: training, and then test

@@ -1,13 +1,18 @@
 """A table's header and columns, before any of them is given a meaning."""
 
+from __future__ import annotations
+
+import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from copy import copy
 from itertools import chain, islice
 
 from minicl.data.formats.listing import File
 from minicl.data.formats.rows import Row, column_key, is_number, read_rows, sample_size
 from minicl.data.own.choices import Choices, some_of
 from minicl.errors import InputError, require
+from minicl.seeding import random_stream
 
 LABEL_NAMES = ("label", "labels", "class", "classid", "classlabel", "target", "category", "digit")
 
@@ -49,13 +54,20 @@ class Sheet:
             if cells != self.header:  # which comes again where files were joined end to end
                 yield line, cells
 
+    def shuffled(self) -> Sheet:
+        """Return it with a sample from the whole file. A sorted one begins with a single class."""
+        other, rng = copy(self), random_stream(0, "table sample")
+        rows = (cells for _, cells in self.rows())
+        other._sample = heapq.nsmallest(len(self._sample), rows, key=lambda _: rng.random())
+        return other
+
     def sample(self, i: int) -> list[str]:
-        """Return the first cells of column `i`."""
+        """Return some cells of column `i`: the first ones, unless the sheet is `shuffled`."""
         return [cells[i].strip() for cells in self._sample]
 
     def title(self, i: int) -> str:
         """Return what a message calls column `i`: its name, or else its number from 1."""
-        return (self.header and self.header[i].strip()) or str(i + 1)
+        return (self.header[i].strip() or f"{i + 1} (unnamed)") if self.header else str(i + 1)
 
     def titles(self, columns: Sequence[int]) -> str:
         return some_of([self.title(i) for i in columns])

@@ -40,6 +40,17 @@ def twins(names: Collection[str]) -> dict[str, str]:
     return {name: role for group in pairs for name, role in group.items()}
 
 
+def _roles(names: set[str], test_set: float | str | None) -> dict[str, str | None]:
+    """Return the role of each of the `names`. If `test_set` is a name, only that is for testing."""
+    paired = twins(names)
+    roles = {name: role(name) or paired.get(name) for name in names}
+    if not isinstance(test_set, str):
+        return roles
+    word = re.compile(rf"(?<![^\W_]){re.escape(test_set)}(?![^\W_])", re.IGNORECASE)
+    roles = {name: old if old in ("train", None) else "unused" for name, old in roles.items()}
+    return roles | {name: "test" for name in names if word.search(name)}
+
+
 def by_name(
     files: Sequence[File],
     test_set: float | str | None,
@@ -52,22 +63,14 @@ def by_name(
     """
     paths = {file: file.parts[: -1 if is_split else None] for file in files}
     for level in range(max(map(len, paths.values()))):
-        names = {path[level] for path in paths.values() if path[level:]}
-        roles = twins(names) | {name: found for name in names if (found := role(name))}
-        if isinstance(test_set, str):
-            word = rf"(?<![^\W_]){re.escape(test_set)}(?![^\W_])"
-            roles = {n: "train" if r == "train" else "other" for n, r in roles.items()}
-            roles |= {name: "test" for name in names if re.search(word, name, re.IGNORECASE)}
+        roles = _roles({path[level] for path in paths.values() if path[level:]}, test_set)
         groups: dict[str | None, list[File]] = {}
         for file, path in paths.items():
-            groups.setdefault(roles.get(path[level]) if path[level:] else "", []).append(file)
+            groups.setdefault(roles[path[level]] if path[level:] else "unused", []).append(file)
+        # Beside x_test, a plain x is for training. But beside a folder `test`, `cat` is a class.
         unnamed = groups.get(None) if not is_split or isinstance(test_set, str) else None
         train, test = groups.get("train", unnamed), groups.get("test", groups.get("validation"))
-        if (
-            train
-            and test
-            and (not is_split or is_split(train, {n: roles.get(n) for n in names}, level))
-        ):
+        if train and test and (not is_split or is_split(train, roles, level)):
             used = {*train, *test}
             leave_out([f for f in files if f not in used], "for neither training nor testing")
             return train, [] if isinstance(test_set, float) else test

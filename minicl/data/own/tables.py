@@ -34,9 +34,7 @@ def read_tables(files: Sequence[File], choices: Choices, said: dict[str, str]) -
             origin = origin and tuple(origin[k] for k in kept)
     said["features"] = f"{len(features):,}: {sheet.titles(features)}"
 
-    role = (
-        dict.fromkeys(label, LABEL) | dict.fromkeys(task, TASK) | dict.fromkeys(features, FEATURE)
-    )
+    role = {i: r for r, some in [(LABEL, label), (TASK, task), (FEATURE, features)] for i in some}
     roles = "".join(role.get(i, UNUSED) for i in range(min(sheet.names), max(sheet.names) + 1))
     names = tuple(sheet.names[i] for i in features) if sheet.header else None
     columns, parts = Columns(roles, names, origin), [Examples(x, y, str(files[0]))]
@@ -71,9 +69,7 @@ def _roles(
     else:
         label, why = evidence.with_one_hot(sheet, sheet.find(choices.label_column), free), ""
     require(label != task, f"the labels and the tasks of {sheet.file} must be in different columns")
-    said["labels"] = (
-        ("the one-hot columns " if label[1:] else "column ") + sheet.titles(label) + why
-    )
+    said["labels"] = f"{'one-hot columns' if label[1:] else 'column'} {sheet.titles(label)}{why}"
     if task:
         said["tasks"] = f"column {sheet.titles(task)}"
 
@@ -83,7 +79,7 @@ def _roles(
     else:
         numbered = [i for i in rest if evidence.called_row_number(sheet, i)]
         notes = [i for i in rest if i not in numbered and evidence.is_notes(sheet, i)]
-        dropped = {"named as row numbers": numbered, "without numbers": notes}
+        dropped = {"that number the rows": numbered, "without numbers": notes}
     for reason, columns in dropped.items():
         _leave_out(sheet, columns, reason, said, warn=reason == "without numbers")
     features = sorted(set(rest).difference(*dropped.values()))
@@ -149,7 +145,7 @@ def _same_columns(
         free = [i for i in free if test.names[i] not in train.names.values()]
     else:
         found = [i for i in wanted if i in free and test.names.keys() == train.names.keys()]
-    found = found or free[: 2 * len(wanted)]
+    found = found or (free if wanted else [])
     require(
         len(found) == len(wanted),
         f"{test.file} has no {what}, which {train.file} has in column {train.titles(wanted)}. So "
