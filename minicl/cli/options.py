@@ -2,14 +2,12 @@
 
 import argparse
 import re
-import sys
 import warnings
 from dataclasses import fields
 from typing import Any, get_args, get_origin, get_type_hints
 
 from minicl.backend import BACKENDS
 from minicl.data import Choices, Dataset, load_datasets
-from minicl.data.showing import summary
 from minicl.errors import require
 from minicl.experiments import Config, Resources, Sweep, raise_failures
 from minicl.experiments.engine import Settings
@@ -243,8 +241,6 @@ def run_and_report(
     folder = sweep.folder
     if args.baseline:  # refused now if it matches no run
         matching([*sweep.configs, *(run.config for run in folder.runs())], args.baseline)
-    for dataset in [dataset for dataset in sweep.datasets.values() if dataset.description]:
-        print(f"{summary(dataset)}. `minicl data show` says more.", file=sys.stderr)
     try:
         if getattr(args, "tune", None) is not None:
             sweep = tune(sweep, args.tune, args.tune_seeds, validation, args.formats)

@@ -36,6 +36,7 @@ def test_a_class_that_training_lacks_keeps_one_numbering_and_is_noted():
     assert (dataset.y_train.tolist(), dataset.y_test.tolist()) == ([0, 2, 0, 2], [1, 1, 2, 2])
 
 
+@pytest.mark.filterwarnings("ignore:.*dividing them")
 def test_a_fifth_of_each_class_is_held_out_and_keeps_its_labels():
     x, y = np.arange(60).reshape(60, 1, 1), np.repeat([0, 1], [50, 10])
     dataset = from_arrays(x, y)

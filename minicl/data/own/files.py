@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from minicl.backend import Array
 from minicl.data.formats.idx import is_idx, read_idx
@@ -37,11 +37,11 @@ def read_files(path: Path, listed: Sequence[File], choices: Choices) -> Raw:
     tables, images = [f for f in files if is_table(f, alone)], [f for f in files if is_image(f)]
     idx, npz = [f for f in files if is_idx(f)], [f for f in files if f.name.endswith(".npz")]
     crowded = [count for count in Counter(f.parts[:-1] for f in images).values() if count > 1]
-    require(
-        len(crowded) < 2 or not (idx or npz),
-        f"{path} has both class folders of images and {some_of(_names(idx or npz), 1)}; say "
-        f"which is the data, as in --files '*{_ending(images)}' or '*{_ending(idx or npz)}'",
-    )
+    if len(crowded) > 1 and (arrays := idx or npz):
+        raise InputError(
+            f"{path} has both class folders of images and {some_of(_names(arrays), 1)}; say which "
+            f"is the data, as in --files '*{images[0].parts[-1][-4:]}' or '*{arrays[0].parts[-1][-4:]}'"
+        )
     said: dict[str, str] = {}
     if idx:
         choices.refuse(["label_column", "features"], f"does not apply to the IDX files of {path}")
@@ -99,10 +99,6 @@ def read_examples(file: File) -> Array:
 
 def _names(files: Sequence[File]) -> list[str]:
     return ["/".join(file.parts[1:] or file.parts) for file in files]
-
-
-def _ending(files: Sequence[File]) -> str:
-    return PurePath(files[0].parts[-1]).suffix or files[0].parts[-1][-5:] if files else ""
 
 
 def _only(files: Sequence[File], what: str, where: object) -> File:

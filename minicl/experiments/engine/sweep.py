@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from minicl.backend import select_backend
 from minicl.data import Dataset
+from minicl.data.showing import summary
 from minicl.edits import is_foreign
 from minicl.errors import DivergenceError, InputError, require, require_choice, require_count
 from minicl.experiments.engine import cluster, workers
@@ -86,6 +87,8 @@ class Sweep:
         with using(self.plugins), self.folder.claim(self.configs, datasets, self.varying) as todo:
             self.pending = todo  # another command may have done some by now
             self.folder.prepare(reused=len(self.configs) - len(todo))
+            for dataset in [dataset for dataset in datasets if dataset.description]:
+                print(f"[data] {summary(dataset)}. `minicl data show` says more.", file=sys.stderr)
             if self.reproduction:
                 self.folder.add_reproduction(*self.reproduction)
             with closing(self._outcomes()) as outcomes:
