@@ -80,6 +80,7 @@ SAME = {
     "names of examples": csv(name=NAMES, a=A, b=B, type=Y + 1),
     "names of examples, last": csv(type=Y + 1, a=A, b=B, name=NAMES),
     "a remark in every row": csv(a=A, b=B, kind=np.array([*"xyz"])[Y], remark=["ok"] * 60),
+    "names of examples, after the labels": csv(a=A, b=B, type=Y + 1, name=NAMES),
     "one-hot": csv(a=A, b=B, **HOT),
     "one-hot, first": csv(**HOT, a=A, b=B),
     "one-hot, as True and False": csv(a=A, b=B, **{k: v == 1 for k, v in HOT.items()}),

@@ -50,7 +50,7 @@ def read_rows(file: File) -> Iterator[Row]:
             count = sample_size(1 + max(map(len, head), default=0) // 4)  # 4 characters a cell
             head += islice(lines, max(0, count - len(head)))
             require(
-                not (head and all(LIBSVM.fullmatch(line) for line in head[:3])),
+                not (head and LIBSVM.fullmatch(head[len(head) // 2])),
                 f"{file} is in libsvm's format, with cells such as 3:0.5; save it as CSV",
             )
             separator = _separator(head)

@@ -29,8 +29,11 @@ def find_labels(sheet: Sheet, columns: list[int]) -> tuple[list[int], str]:
 
     counters = {i for i in columns if called_row_number(sheet, i) or counts_rows(whole(sheet, i))}
     sheet, columns = sheet.shuffled(), [i for i in columns if i not in counters] or columns
-    text = [i for i in columns if not any(map(is_number, sheet.sample(i))) and _recurs(sheet, i)]
-    ends = [i for i in sorted({columns[0], columns[-1]}) if _are_class_numbers(sheet, i)]
+    numeric = [i for i in columns if any(map(is_number, sheet.sample(i)))]
+    text = [i for i in sorted({*columns} - {*numeric}) if _recurs(sheet, i)]
+    ends = _class_numbers_at_ends(sheet, columns)
+    if not text and not ends:  # a column of names may stand before or after the labels
+        ends = _class_numbers_at_ends(sheet, numeric)
     if columns[-1] in text:
         ends = []
     elif text:  # such as a column of M and F. The last column is a rival if it stands out.
@@ -105,6 +108,10 @@ def _recurs(sheet: Sheet, i: int) -> bool:
     """Classes recur, and the names of examples hardly do."""
     cells = sheet.sample(i)
     return 1 < len(set(cells)) <= max(0.7 * len(cells), 5)
+
+
+def _class_numbers_at_ends(sheet: Sheet, columns: list[int]) -> list[int]:
+    return [i for i in sorted({*columns[:1], *columns[-1:]}) if _are_class_numbers(sheet, i)]
 
 
 def _are_class_numbers(sheet: Sheet, i: int) -> bool:

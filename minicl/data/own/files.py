@@ -38,9 +38,10 @@ def read_files(path: Path, listed: Sequence[File], choices: Choices) -> Raw:
     idx, npz = [f for f in files if is_idx(f)], [f for f in files if f.name.endswith(".npz")]
     crowded = [count for count in Counter(f.parts[:-1] for f in images).values() if count > 1]
     if len(crowded) > 1 and (arrays := idx or npz):
+        patterns = " or ".join(f"'*{some[0].parts[-1][-4:]}'" for some in (images, arrays))
         raise InputError(
-            f"{path} has both class folders of images and {some_of(_names(arrays), 1)}; say which "
-            f"is the data, as in --files '*{images[0].parts[-1][-4:]}' or '*{arrays[0].parts[-1][-4:]}'"
+            f"{path} has both class folders of images and {some_of(_names(arrays), 1)}; "
+            f"say which is the data, as in --files {patterns}"
         )
     said: dict[str, str] = {}
     if idx:
