@@ -161,7 +161,8 @@ def test_a_killed_scheduler_is_one_line(cluster, tmp_path, moment):
             said = process.communicate(timeout=120)[1]
         finally:
             process.kill()
-    assert said.startswith("error: the Dask scheduler at") and said.count("\n") == 1, said
+    data, error = said.splitlines()
+    assert data.startswith("[data]") and error.startswith("error: the Dask scheduler at"), said
     assert process.returncode == 2
 
 

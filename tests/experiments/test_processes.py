@@ -74,9 +74,10 @@ def group_of(process):
 
 
 def lines(process):
+    """What it has said on stderr, apart from how it read its data."""
     text = process.log.read_bytes().decode()
     assert "Traceback" not in text and "\r" not in text, text
-    return text.splitlines()
+    return [line for line in text.splitlines() if not line.startswith("[data]")]
 
 
 @posix
