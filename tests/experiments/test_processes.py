@@ -257,7 +257,7 @@ def test_no_space_for_the_data_of_several_jobs_is_one_line(monkeypatch, capsys):
     monkeypatch.setattr("joblib._memmapping_reducer.dump", lambda *_: FullFile.write(None, b""))
     with pytest.raises(SystemExit, match="2"):
         main(f"{RUN} --seeds 0 1 --jobs 2 --out out".split())
-    (line,) = capsys.readouterr().err.splitlines()
+    _, line = capsys.readouterr().err.splitlines()  # the first says how the data was read
     assert "JOBLIB_TEMP_FOLDER" in line
 
 
