@@ -4,9 +4,11 @@ from PIL import Image
 
 from minicl import InputError, Task, load_dataset
 from minicl.data import catalog, data_folder
-from minicl.data.listing import NotFoundError
+from minicl.data.formats.listing import NotFoundError
 from tests.data import files as f
 from tests.data.files import gzipped, load_small, tarred, under, write, zipped
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*is not the published file")
 
 CIFAR10 = under("cifar-10-batches-bin", f.CIFAR10)
 CIFAR100 = under("cifar-100-binary", f.CIFAR100)

@@ -10,7 +10,9 @@ from minicl.continual import one_task_each
 from minicl.data import load_datasets
 from tests.data import files as f
 
-pytestmark = pytest.mark.filterwarnings("ignore:taking|.*not the usual|.*only one example")
+pytestmark = pytest.mark.filterwarnings(
+    "ignore:taking|.*dividing them|.*not the usual|.*only one example"
+)
 
 HEADER = "size,site,label\n"
 ROWS = "0,south,cat\n2,north,dog\n0,south,dog\n2,north,fox\n" * 2
@@ -80,7 +82,7 @@ def test_a_bad_task_column(load, files, message):
 def test_options_that_do_not_fit(load):
     with pytest.raises(InputError, match="different columns"):
         load(CLEAN, label_column="2")
-    with pytest.raises(InputError, match="applies to tables"):
+    with pytest.raises(InputError, match="applies to your own files"):
         load_datasets(["mnist"], task_column="site")
     with pytest.raises(InputError, match="a task already"):
         load_datasets(["mnist", "svhn"], task_column="site")

@@ -15,8 +15,8 @@ import psutil
 import pytest
 
 from minicl.cli import main
-from minicl.data.download import download_files
-from minicl.data.sources import SOURCES
+from minicl.data.readers.download import download_files
+from minicl.data.readers.sources import SOURCES
 from minicl.experiments import ResultFolder
 from minicl.experiments.engine import store
 from minicl.experiments.engine.store import Store
@@ -74,9 +74,10 @@ def group_of(process):
 
 
 def lines(process):
+    """What it has said on stderr, apart from how it read its data."""
     text = process.log.read_bytes().decode()
     assert "Traceback" not in text and "\r" not in text, text
-    return text.splitlines()
+    return [line for line in text.splitlines() if not line.startswith("[data]")]
 
 
 @posix
@@ -256,7 +257,7 @@ def test_no_space_for_the_data_of_several_jobs_is_one_line(monkeypatch, capsys):
     monkeypatch.setattr("joblib._memmapping_reducer.dump", lambda *_: FullFile.write(None, b""))
     with pytest.raises(SystemExit, match="2"):
         main(f"{RUN} --seeds 0 1 --jobs 2 --out out".split())
-    (line,) = capsys.readouterr().err.splitlines()
+    _, line = capsys.readouterr().err.splitlines()  # the first says how the data was read
     assert "JOBLIB_TEMP_FOLDER" in line
 
 
