@@ -45,8 +45,8 @@ def describe(dataset: Dataset) -> str:
         255 if dataset.x_train.dtype == np.uint8 else 1
     )
     if dataset.is_table:
-        keys = (dataset.columns and dataset.columns.names) or range(1, x.shape[1] + 1)
-        header, values = [*map(str, keys[:6])], x[:, :6]
+        values = x[:, :6]
+        header = [f"feature {i + 1}" for i in range(values.shape[1])]
     else:
         header, values = ["lowest", "mean", "highest"], np.c_[x.min(1), x.mean(1), x.max(1)]
     labels = [names[c] for c in dataset.y_train[rows]]

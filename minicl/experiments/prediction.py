@@ -93,7 +93,7 @@ class SavedModel:
 
     def _load(self, notes: dict[str, Any], plugins: bool) -> None:
         require(notes["kind"] in KINDS, f"{self.path} needs a newer minicl")
-        config = KINDS[notes["kind"]].settings(**notes["config"])
+        config = KINDS[notes["kind"]].settings.from_record(notes["config"])
         try:
             self.model, needed = load_model(self.path), []
         except InputError:  # no builder of minicl's makes it

@@ -77,7 +77,7 @@ def test_show_gives_each_decision_with_its_option_and_some_examples(cli, tmp_pat
     assert "left out:    columns that number the rows: nr  [--features]" in out
     assert "scaling:     divided by 2  [--scale]" in out
     assert tables(out) == [
-        [{"label": "0x", "mass": "0.25"}, {"label": "1x", "mass": "0.75"}],
+        [{"label": "0x", "feature 1": "0.25"}, {"label": "1x", "feature 1": "0.75"}],
         [{"class": name, "training": "3", "test": "2"} for name in ("0x", "1x")],
     ]
 

@@ -369,3 +369,13 @@ def test_groups_that_were_numbered_separately_get_a_warning():
     with warnings.catch_warnings():
         warnings.simplefilter("error")
         learn(tasks, classes=[2, 2])  # each has a head of its own
+
+
+def test_row_numbers_in_an_array_are_kept_with_a_warning():
+    rng = np.random.default_rng(0)
+    x, y = np.c_[rng.random(90), rng.integers(10**6, size=90)], np.arange(90) // 30
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        from_arrays(x, y)
+    with pytest.warns(UserWarning, match="column 3 of the training set seems to number the rows"):
+        assert from_arrays(np.c_[x, 500 + rng.permutation(90)], y).shape == (3,)

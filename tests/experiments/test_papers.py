@@ -65,7 +65,9 @@ def test_a_folder_of_dense_runs_does_not_hold_convolutions_back(tmp_path):
 
 
 def test_the_control_gets_the_time_of_the_grown_network(images, capsys, monkeypatch):
-    monkeypatch.setattr(lipgrow_conv, "QUICK", lipgrow_conv.QUICK.replace(widths=(2,), blocks=(1, 2)))
+    monkeypatch.setattr(
+        lipgrow_conv, "QUICK", lipgrow_conv.QUICK.replace(widths=(2,), blocks=(1, 2))
+    )
     seconds = property(
         lambda run: run.config.epochs * (1 if run.config.schedule == "deep" else 0.5)
     )

@@ -13,6 +13,7 @@ from minicl.data.formats.images import reshaped
 from minicl.data.formats.limits import require_size
 from minicl.data.formats.listing import reading
 from minicl.data.own.choices import OPTIONS, Choices, some_of
+from minicl.data.own.evidence import counts_rows
 from minicl.data.own.labels import number_labels, number_tasks
 from minicl.data.own.pixels import are_images, as_squares, find_axes, in_our_order
 from minicl.data.own.raw import Examples, Raw
@@ -78,6 +79,8 @@ def finished(
     images, why = are_images(parts, columns and columns.names, choices)
     if not images:
         parts = [part._replace(x=part.x.reshape(len(part.x), -1)) for part in parts]
+        if columns is None:  # a table's file has had its row numbers taken out already
+            _warn_of_row_numbers(parts[0])
     if size is not None:
         parts = [part._replace(x=as_squares(part.x)) for part in parts]
         if not images or parts[0].x.ndim == 2:
@@ -100,6 +103,17 @@ def finished(
         steps=steps,
         **more,
     )
+
+
+def _warn_of_row_numbers(part: Examples) -> None:
+    """An array has no option that leaves a column out, so the user has to."""
+    first = np.sort(part.x[:64], axis=0).astype(np.float64)
+    possible = (first % 1 == 0).all(axis=0) & np.diff(first, axis=0).all(axis=0)
+    for i in np.flatnonzero(possible):  # whole numbers, with no repeat so far
+        if counts_rows(part.x[:, i].astype(np.float64)):
+            note = f"column {i + 1} of {part.where} seems to number the rows, which can give the"
+            warnings.warn(f"{note} labels away; if so, remove it from the array", stacklevel=2)
+            return
 
 
 def in_shape(parts: list[Examples], shape: tuple[int, ...]) -> list[Examples]:

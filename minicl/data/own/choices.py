@@ -38,9 +38,7 @@ class Choices:
     task_column: str | int | None = None
     features: Sequence[str | int] | None = None  # columns, ranges such as "2-9", or an array's name
     scale: float | str | None = None  # a number to divide by, or "standardise"
-    test_set: float | str | None = (
-        None  # a share to hold out, or a file's, folder's or array's name
-    )
+    test_set: float | str | None = None  # a share to hold out, or a file's or an array's name
 
     def __post_init__(self) -> None:
         for name in ("files", "features"):
