@@ -128,6 +128,12 @@ def width_tables(rows: Sequence[Row]) -> Iterator[tuple[str, str]]:
         first = 0 if len(curves) > 1 else 1
         yield name, markdown_table(header[first:], [line[first:] for line in lines])
 
+    longer = ResultFolder(RECORDS / "gtsrb-steps").runs()
+    lines = [
+        [run.config.width, *(f"{100 * v:.1f}" for v in run.metrics.values())] for run in longer
+    ]
+    yield "gtsrb-steps", markdown_table(["width", *longer[0].metrics], lines)
+
     names = list(CONTROL)[1:]
     columns = zip(*(along(rows, CONTROL[name]) for name in names), strict=False)
     lines = [[f"{own[0].config.width:,}", *(row.cells["AF"] for row in own)] for own in columns]
@@ -173,8 +179,12 @@ def sections(images: Path) -> Iterator[tuple[str, str]]:
         runs, members = PRESETS[name].folder(RECORDS / where).read()
         reports[name] = Report(images)
         PRESETS[name].add_to(reports[name], runs, members.get(name, []))
-    dense, reports["growth"] = GrowthFolder(RECORDS / "dense"), Report(images)
-    dense.analyse(reports["growth"], dense.runs())
+    dense = GrowthFolder(RECORDS / "dense")
+    for name, runs in {
+        "dense-scaling": [run for run in dense.runs() if run.config.schedule == "adaptive"],
+        "dense": [run for run in dense.runs() if run.config.scaling == "h"],  # its plot is kept
+    }.items():
+        dense.analyse(reports.setdefault(name, Report(images)), runs)
     for name, report in reports.items():
         blocks = [block for block in report.plain().split("\n\n") if block.startswith("|")]
         yield from ((f"{name}-{number}", block) for number, block in enumerate(blocks, 1))

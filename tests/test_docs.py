@@ -1,5 +1,6 @@
 import inspect
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from minicl.cli import main, make_parser
 from minicl.experiments.engine.presets import PRESETS
 from tests.helpers import ROOT, tables
 
-PAGES = [ROOT / "README.md", ROOT / "tutorials/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "tutorials/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page, language):
@@ -126,3 +127,15 @@ def test_every_public_name_and_method_of_the_core_has_a_docstring(package):
                 f"{name}.{key}" for key, m in methods if key[0] != "_" and not inspect.getdoc(m)
             ]
     assert [name for name in missing if name != "Cache"] == []
+
+
+@pytest.mark.docs
+def test_the_result_tables_and_plots_follow_from_the_records(tmp_path):
+    rebuild = runpy.run_path(str(ROOT / "docs/rebuild.py"))
+    pages = rebuild["rebuilt"](tmp_path)
+    stale = [page.name for page, text in pages.items() if text != page.read_text(encoding="utf-8")]
+    assert stale == [], "run python docs/rebuild.py"
+    for name in ("reproduction.md", "why-width.md"):  # these draw every plot that they show
+        text = pages[ROOT / "docs" / name]
+        assert rebuild["PLACE"].search(text)[0].count("\n") > 4
+        assert all((tmp_path / image).exists() for image in re.findall(r"\(img/(.*?)\)", text))

@@ -13,11 +13,10 @@ import numpy as np
 
 from minicl.errors import require
 from minicl.experiments.depth import GrowthConfig, GrowthFolder, GrowthRun
-from minicl.experiments.depth.folder import add_summary
 from minicl.experiments.depth.plots import plot_training
 from minicl.experiments.engine import Preset, Report, Scale
 from minicl.experiments.engine.plots import finish
-from minicl.experiments.papers.lipgrow import CIFAR, SCALES, VARYING, add_fit, rivals
+from minicl.experiments.papers.lipgrow import CIFAR, SCALES, VARYING, add_fit
 from minicl.experiments.papers.width_claims import NOT_SUPPORTED, SUPPORTED, Verdict
 from minicl.growth.grower import in_words
 from minicl.growth.scaling import SCALINGS
@@ -133,9 +132,18 @@ def scalings(scale: Scale) -> list[GrowthConfig]:
 
 
 def by_scaling(report: Report, runs: Sequence[GrowthRun]) -> None:
-    """Add a table and the plots."""
-    add_summary(report, runs)
-    rivals(report, runs)
+    """Add a row for each run."""
+    rows: list[dict[str, object]] = [
+        {
+            "scaling": run.config.scaling,
+            "seed": run.config.seed,
+            "accuracy": f"{100 * run.accuracy:.1f}",
+            "last epoch's loss": f"{run.curves['loss'][-1]:.3f}",
+            "grew after epoch": in_words(run.growths),
+        }
+        for run in runs
+    ]
+    report.table(rows, notes="Accuracy is in percent.")
 
 
 # What does growing cost on the spot?

@@ -90,9 +90,9 @@ def verdicts(runs: Sequence[Run]) -> Iterator[Verdict]:
         ("Their gradients are nearer to orthogonal", "standard", "cosine", "falls"),
         ("Their gradients are sparser", "standard", "density", "falls"),
         ("Under NTK, wider networks forget less", "ntk", "AF", "falls"),
-        ("But they also learn less", "ntk", "LA", "falls"),
+        ("Under NTK, they also learn less", "ntk", "LA", "falls"),
         ("Under muP, forgetting stays flat", "mup", "AF", "flat"),
-        ("So does learning accuracy", "mup", "LA", "flat"),
+        ("Under muP, learning accuracy stays flat", "mup", "LA", "flat"),
     ]
     for claim, name, what, test in claims:
         if (slope := fall(runs, name, what)) is None:
@@ -104,10 +104,8 @@ def verdicts(runs: Sequence[Run]) -> Iterator[Verdict]:
         )
         yield Verdict(claim, name, SUPPORTED if holds else NOT_SUPPORTED, evidence)
 
-    for what, claim in {
-        "AF": "muP takes away some of the gain",
-        "drift": "And of the fall in drift",
-    }.items():
+    for what, words in {"AF": "forgetting", "drift": "drift"}.items():
+        claim = f"Width lowers {words} less under muP"
         usual, mup = fall(runs, "standard", what), fall(runs, "mup", what)
         if usual is None or mup is None:
             yield Verdict(claim, "standard, mup", TOO_LITTLE, "needs three widths")
