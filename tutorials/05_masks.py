@@ -295,8 +295,8 @@ plt.show()
 # hidden rows does little harm, so long as each task keeps its own way of reading them. Masks alone
 # help too, and that fits: a mask also gives a task some columns of the head to itself.
 #
-# Over all the widths in minicl's full-size control, adding heads lowers AF by 26.2 ± 1.7 points.
-# Adding masks as well lowers it by a further 1.3 ± 2.1, which cannot be told from 0 (95% intervals;
+# Over all the widths in minicl's full-size control, adding heads lowers AF by 26 ± 2 points.
+# Adding masks as well lowers it by a further 1 ± 2, which cannot be told from 0 (95% intervals;
 # see `docs/reproduction.md`). Masks may add more in wide networks: at width 512 they take AF from
 # 5.8 to 3.2. The paper's Table 4 cannot show this either way, as it changes both at once.
 

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -52,7 +53,9 @@ def check(nb):
     names = ["heads alone", "masks alone", "both"]
     assert row("The control", 256) == [nb.full_size_af[name] for name in names]
     assert row("The control", 512)[::2] == [5.8, 3.2]
-    assert "26.24 ± 1.67" in page and "1.28 ± 2.05" in page
+    for runs, quoted in {"alpha 1.0": [26, 2], "heads per-task": [1, 2]}.items():
+        interval = re.search(rf"mnist, {runs} .*AF falls by (\S+) ± (\S+)", page).groups()
+        assert [round(float(number)) for number in interval] == quoted
 
     # Masks put the network in the task setting, even with a shared head.
     assert [runs[0].setting for runs in nb.control.values()] == ["domain", "task", "task", "task"]
