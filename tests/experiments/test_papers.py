@@ -64,10 +64,25 @@ def test_a_folder_of_dense_runs_does_not_hold_convolutions_back(tmp_path):
     assert folder.as_begun([dense.replace(network="conv")])[0].init == "he"
 
 
-def test_the_control_gets_the_time_of_the_grown_network(images, capsys, monkeypatch):
-    monkeypatch.setattr(
-        lipgrow_conv, "QUICK", lipgrow_conv.QUICK.replace(widths=(2,), blocks=(1, 2))
-    )
+@pytest.fixture
+def one_growth(monkeypatch):
+    small = lipgrow_conv.QUICK.replace(widths=(2,), blocks=(1, 2), tolerance=100)
+    monkeypatch.setattr(lipgrow_conv, "QUICK", small)
+
+
+def test_the_presets_that_vary_one_setting_share_a_run(images, capsys, one_growth):
+    main(["reproduce", "lipgrow-reserve", "--quick", "--seeds", "0", *images])
+    (rows,) = tables(capsys.readouterr().out)
+    found = [(row["reserve"], row["grew after epoch"][:1]) for row in rows]
+    assert found == [("2", "4"), ("3", "3"), ("deep throughout", "")]
+
+    main(["reproduce", "lipgrow-scaling", "--quick", *images])
+    printed = capsys.readouterr()
+    assert "Reusing 1 finished run" in printed.err
+    assert sorted(row["scaling"] for row in tables(printed.out)[0]) == ["h", "last-layer", "sqrt"]
+
+
+def test_the_control_gets_the_time_of_the_grown_network(images, capsys, monkeypatch, one_growth):
     seconds = property(
         lambda run: run.config.epochs * (1 if run.config.schedule == "deep" else 0.5)
     )

@@ -7,6 +7,7 @@ when it gets only as much time as the grown one took.
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from statistics import fmean
 
 import numpy as np
@@ -36,6 +37,7 @@ LAPTOP = GrowthConfig(
 )
 QUICK = LAPTOP.replace(epoch_size=256, epochs=6, window=1, reserve=2, test_size=256, curve_size=128)
 NEAR, CHEAP = 1.0, 0.75  # points of accuracy, and a share of the deep network's time
+NOTES = "Accuracy is in percent. PPE is the mean parameter count in millions."
 
 
 def base(scale: Scale) -> GrowthConfig:
@@ -93,7 +95,7 @@ def headline(report: Report, runs: Sequence[GrowthRun]) -> None:
                 if "deep" in own:
                     row["of deep's time"] = f"{run.train_seconds / own['deep'].train_seconds:.0%}"
                 rows.append(row | {"grew after epoch": in_words(run.growths)})
-    report.table(rows, notes="Accuracy is in percent. PPE is the mean parameter count in millions.")
+    report.table(rows, notes=NOTES)
     report.figure(plot_training(runs), runs, spread="Bands")
     if whole := [own for own in seeds.values() if names.keys() <= own.keys()]:
         report.table([v._asdict() for v in verdicts(whole)], "lipgrow-conv-verdicts", left=True)
@@ -123,7 +125,7 @@ def verdicts(seeds: Sequence[dict[str, GrowthRun]]) -> list[Verdict]:
     ]
 
 
-# What should shrink?
+# What should shrink, and how long does the final depth need?
 
 
 def scalings(scale: Scale) -> list[GrowthConfig]:
@@ -131,19 +133,26 @@ def scalings(scale: Scale) -> list[GrowthConfig]:
     return [base(scale).replace(scaling=name) for name in SCALINGS]
 
 
-def by_scaling(report: Report, runs: Sequence[GrowthRun]) -> None:
-    """Add a row for each run."""
+def reserves(scale: Scale) -> list[GrowthConfig]:
+    """Return LipGrow as it is, LipGrow with half of the epochs in reserve, and the deep network."""
+    usual = base(scale)
+    return [usual, usual.replace(reserve=usual.epochs // 2), usual.replace(schedule="deep")]
+
+
+def by_setting(name: str, report: Report, runs: Sequence[GrowthRun]) -> None:
+    """Add a row for each run, headed by its value of the setting `name`."""
     rows: list[dict[str, object]] = [
         {
-            "scaling": run.config.scaling,
+            name: getattr(run.config, name) if run.growths else "deep throughout",
             "seed": run.config.seed,
             "accuracy": f"{100 * run.accuracy:.1f}",
             "last epoch's loss": f"{run.curves['loss'][-1]:.3f}",
+            "PPE": f"{run.ppe:.3f}",
             "grew after epoch": in_words(run.growths),
         }
         for run in runs
     ]
-    report.table(rows, notes="Accuracy is in percent.")
+    report.table(rows, notes=NOTES)
 
 
 # What does growing cost on the spot?
@@ -194,13 +203,14 @@ _CONV = Preset(
     headline,
     datasets=("cifar10",),
     seeds=(0, 1),
-    varying=(*VARYING, "scaling", "trial_growth"),
+    varying=(*VARYING, "scaling", "reserve", "trial_growth"),
     scales=SCALES,
 )
 replace(_CONV, follow_up=same_time).register()
-for name, title, plan, analyse in [
-    ("scaling", "shrinking h, or the weights", scalings, by_scaling),
-    ("risk", "appendix A's risk of growing, on the spot", trials, risk),
+for name, title, plan, analyse, seeds in [
+    ("scaling", "shrinking h, or the weights", scalings, partial(by_setting, "scaling"), (0,)),
+    ("reserve", "more epochs at the final depth", reserves, partial(by_setting, "reserve"), (0, 1)),
+    ("risk", "appendix A's risk of growing, on the spot", trials, risk, (0,)),
 ]:
     _other = replace(_CONV, name=f"lipgrow-{name}", title=f"LipGrow with convolutions: {title}")
-    replace(_other, plan=plan, analyse=analyse, seeds=(0,)).register()
+    replace(_other, plan=plan, analyse=analyse, seeds=seeds).register()
