@@ -114,7 +114,7 @@ def verdicts(seeds: Sequence[dict[str, GrowthRun]]) -> list[Verdict]:
         f"It ends within {NEAR:g} point of deep": (behind <= NEAR, f"it is {behind:.1f} behind"),
         "It gains half of what depth gains": (
             0 < gap <= 2 * gain,
-            f"{gain:.1f} of {gap:.1f} points",
+            f"{gain:.2f} of {gap:.2f} points",
         ),
         "It beats deep in the same time": (lead > 0, f"it leads by {lead:.1f}"),
     }
