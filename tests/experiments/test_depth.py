@@ -6,6 +6,7 @@ import pytest
 from minicl import InputError
 from minicl.experiments.depth import APPENDIX, GrowthConfig, GrowthJob, GrowthRun
 from minicl.experiments.depth.job import EveryEpoch
+from minicl.experiments.engine import Report
 from minicl.experiments.papers import lipgrow
 
 DENSE = GrowthConfig(widths=(8,), blocks=(1, 2, 4), epochs=7, window=1, reserve=2, batch_size=16)
@@ -96,6 +97,19 @@ def test_the_pareto_front_is_what_no_other_point_dominates():
         p for p in points if not any(q != p and q[0] <= p[0] and q[1] >= p[1] for q in points)
     }
     assert lipgrow.pareto_front(points) == sorted(undominated)
+
+
+def test_a_seed_that_only_one_configuration_has_does_not_decide_a_comparison(tmp_path):
+    def said(analyse, *runs):
+        report = Report(tmp_path)
+        analyse(report, [made_up(c, test_error=[error], parameters=[9]) for c, error in runs])
+        return report.plain()
+
+    lipgrows = [(DENSE, 0.2), (replace(DENSE, seed=1), 0.0)]  # seed 1 is lucky
+    fixed = replace(DENSE, schedule="fixed", grow_at=(1, 3))
+    assert "LipGrow is 5.00 points below" in said(lipgrow.pareto, *lipgrows, (fixed, 0.15))
+    other = replace(DENSE, tolerance=1.2)
+    assert "from 80.00 to 85.00" in said(lipgrow.tolerance, *lipgrows, (other, 0.15))
 
 
 def test_the_grids_have_the_sizes_that_the_paper_states():

@@ -181,8 +181,19 @@ def rivals(report: Report, runs: Sequence[GrowthRun]) -> None:
     report.text("\n".join(f"- {escape(line)}." for line in lines))
 
 
+def on_common_seeds(runs: Sequence[GrowthRun]) -> list[GrowthRun]:
+    """Keep the seeds that every configuration has, or all seeds if they have none in common.
+
+    Presets that share a folder share some runs, so one configuration may have more seeds than the
+    rest. Here a lucky seed moves the accuracy more than a setting does.
+    """
+    seeds = [{run.config.seed for run in group} for group in pool_seeds(runs).values()]
+    return [run for run in runs if all(run.config.seed in own for own in seeds)] or list(runs)
+
+
 def tolerance(report: Report, runs: Sequence[GrowthRun]) -> None:
     """Add plots of the accuracy and of PPE against the tolerance."""
+    runs = on_common_seeds(runs)
     groups = pool_seeds(sorted(runs, key=lambda run: run.config.tolerance))
     figure, panels = new_figure(2)
     lines = []
@@ -210,6 +221,7 @@ def pareto_front(points: Sequence[tuple[float, float]]) -> list[tuple[float, flo
 
 def pareto(report: Report, runs: Sequence[GrowthRun]) -> None:
     """The first of the fixed schedules is the hand-tuned one."""
+    runs = on_common_seeds(runs)
     points = {
         config.grow_at: (1000 * fmean(r.ppe for r in own), 100 * fmean(r.accuracy for r in own))
         for config, own in pool_seeds(runs).items()
