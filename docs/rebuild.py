@@ -2,10 +2,11 @@
 
     python docs/rebuild.py
 
-A page marks a table's place with <!-- table NAME -->, and the table follows after an empty line.
+A page marks a place with <!-- table NAME -->, and the table or list follows after an empty line.
 """
 
 import csv
+import math
 import re
 import shutil
 import tempfile
@@ -22,6 +23,7 @@ from minicl.experiments.engine.plots import finish
 from minicl.experiments.engine.presets import PRESETS
 from minicl.experiments.engine.record import percents, pool_seeds
 from minicl.experiments.papers import width_claims as claims
+from minicl.experiments.papers.bounds import COLUMNS, BoundsFolder
 from minicl.experiments.papers.width import published
 from minicl.experiments.runs.record import METRICS, Run
 from minicl.plotting import new_figure, width_axis
@@ -29,7 +31,7 @@ from minicl.tables import markdown_table, mean_and_sd
 
 DOCS = Path(__file__).parent
 RECORDS = DOCS / "records"
-PLACE = re.compile(r"(<!-- table ([\w-]+) -->\n)(?:\n(?:\|.*\n)+)?")
+PLACE = re.compile(r"(<!-- table ([\w-]+) -->\n)(?:\n(?:[|-].*\n)+)?")
 
 MNIST, FASHION, SIGNS = (Config(dataset=name) for name in ("mnist", "fashion-mnist", "gtsrb-5034"))
 SPARSE = {"alpha": 0.1, "heads": "per-task"}
@@ -54,9 +56,11 @@ CONTROL = {
 SHOWN = {
     "figure5": "gtsrb-sample",
     "why-width": "why-width",
-    "lipgrow-conv": "conv",
-    "lipgrow-scaling": "conv",
-    "lipgrow-risk": "conv",
+    **{f"lipgrow-{name}": "conv" for name in ("conv", "reserve", "scaling", "risk")},
+    **{f"lipgrow-{letter}": "appendix" for letter in "abefg"},
+    "split-mnist": "split-mnist",
+    "equal-memory": "equal-memory",
+    "bounds": "bounds",
 }
 
 
@@ -172,8 +176,33 @@ def plot_forgetting(rows: Sequence[Row], curves: dict[str, Config], most: int, p
     figure.savefig(path, dpi=120)
 
 
+def span(values: Sequence[float], digits: int = 1) -> str:
+    """The least and the greatest value, or a power of ten below them if they are huge."""
+    if min(values) > 1e4:
+        return f"over 1e{math.floor(math.log10(min(values)))}"
+    digits = digits if max(values) < 40 else 0
+    return "–".join(dict.fromkeys(f"{end:,.{digits}f}" for end in (min(values), max(values))))
+
+
+def looseness() -> str:
+    """Each bound as a multiple of the drift, with a range over the widths."""
+    groups: dict[tuple[int, int], list[dict[str, float]]] = {}
+    for name in ("bounds", "bounds-60000"):
+        for run in BoundsFolder(RECORDS / name).runs():
+            groups.setdefault((run.config.train_size or 60_000, run.config.depth), []).append(
+                run.bounds
+            )
+    lines = []
+    for (images, depth), found in sorted(groups.items()):
+        ratios = [span([each[key] / each["drift"] for each in found]) for key in COLUMNS]
+        shares = [[100 * each[key] for each in found] for key in ("accuracy", "certified_accuracy")]
+        lines.append([f"{images:,}", depth, *ratios, *(span(share, 0) for share in shares)])
+    header = ["images", "hidden layers", *COLUMNS.values(), "accuracy, %", "certified, %"]
+    return markdown_table(header, lines)
+
+
 def sections(images: Path) -> Iterator[tuple[str, str]]:
-    """Have the presets analyse their records. Their tables are numbered from 1, as in figure5-1."""
+    """Have the presets analyse their records. Each one's tables and lists are numbered from 1."""
     reports = {}
     for name, where in SHOWN.items():
         runs, members = PRESETS[name].folder(RECORDS / where).read()
@@ -186,14 +215,15 @@ def sections(images: Path) -> Iterator[tuple[str, str]]:
     }.items():
         dense.analyse(reports.setdefault(name, Report(images)), runs)
     for name, report in reports.items():
-        blocks = [block for block in report.plain().split("\n\n") if block.startswith("|")]
+        blocks = [block for block in report.plain().split("\n\n") if block.startswith(("|", "- "))]
         yield from ((f"{name}-{number}", block) for number, block in enumerate(blocks, 1))
 
 
 def rebuilt(images: Path) -> dict[Path, str]:
     """Return each page as it should be, and draw the plots into the folder `images`."""
     rows = width_rows()
-    tables = dict([*width_tables(rows), *sections(images)], verdicts=width_verdicts(rows))
+    tables = dict([*width_tables(rows), *sections(images)])
+    tables |= {"verdicts": width_verdicts(rows), "looseness": looseness()}
     plot_forgetting(rows, {"MNIST": MNIST, "Fashion-MNIST": FASHION}, 65536, images / "table1.png")
     plot_forgetting(rows, CONTROL, 1024, images / "control.png")
     return {

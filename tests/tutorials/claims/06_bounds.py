@@ -62,7 +62,7 @@ def check(nb):
     lines = (DOCS / "theory.md").read_text("utf-8").replace(",", "").splitlines()
     rows = [line.split("|") for line in lines if line.startswith("| 60000 |")]
     c, theorem, certified = (
-        [float(end) for row in rows for end in row[column].split("–")] for column in (4, 7, 10)
+        [float(end) for row in rows for end in row[column].split("–")] for column in (3, 7, 10)
     )
     assert np.allclose([min(c), max(c), min(theorem), max(theorem)], [2, 10, 90, 1900], rtol=0.1)
     assert max(certified) <= 1
