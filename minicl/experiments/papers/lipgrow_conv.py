@@ -207,10 +207,26 @@ _CONV = Preset(
     scales=SCALES,
 )
 replace(_CONV, follow_up=same_time).register()
-for name, title, plan, analyse, seeds in [
-    ("scaling", "shrinking h, or the weights", scalings, partial(by_setting, "scaling"), (0,)),
-    ("reserve", "more epochs at the final depth", reserves, partial(by_setting, "reserve"), (0, 1)),
-    ("risk", "appendix A's risk of growing, on the spot", trials, risk, (0,)),
-]:
-    _other = replace(_CONV, name=f"lipgrow-{name}", title=f"LipGrow with convolutions: {title}")
-    replace(_other, plan=plan, analyse=analyse, seeds=seeds).register()
+replace(
+    _CONV,
+    name="lipgrow-scaling",
+    title="LipGrow with convolutions: shrinking h, or the weights",
+    plan=scalings,
+    analyse=partial(by_setting, "scaling"),
+    seeds=(0,),
+).register()
+replace(
+    _CONV,
+    name="lipgrow-reserve",
+    title="LipGrow with convolutions: more epochs at the final depth",
+    plan=reserves,
+    analyse=partial(by_setting, "reserve"),
+).register()
+replace(
+    _CONV,
+    name="lipgrow-risk",
+    title="LipGrow with convolutions: appendix A's risk of growing, on the spot",
+    plan=trials,
+    analyse=risk,
+    seeds=(0,),
+).register()
