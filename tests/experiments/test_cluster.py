@@ -92,19 +92,25 @@ def dask(one_blas_thread, tmp_path, monkeypatch):
         yield start
 
 
+def start_scheduler(dask, file):
+    """Start a scheduler on a port of its own choice. Return its process and its address."""
+    process = dask("scheduler", "scheduler", "--port", 0, "--scheduler-file", file)
+    wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
+    address = json.loads(file.read_text())["address"]
+    assert address.startswith("tcp://127.0.0.1:")
+    return process, address
+
+
 def test_a_cluster_that_loses_a_worker_gives_the_serial_results(dask, sweep, intricate, tmp_path):
-    file, fatal = tmp_path / "scheduler.json", tmp_path / "fatal.py"
+    fatal = tmp_path / "fatal.py"
     fatal.write_text(FATAL)
-    dask("scheduler", "scheduler", "--port", 0, "--scheduler-file", file)
-    options = ["worker", "--scheduler-file", file, "--nthreads", 1, "--no-nanny"]
+    _, address = start_scheduler(dask, tmp_path / "scheduler.json")
+    options = ["worker", address, "--nthreads", 1, "--no-nanny"]
     doomed, survivor = dask("a", *options, "--preload", fatal), dask("b", *options)
     configs = intricate.grid(widths=[8, 16], seeds=[0, 1, 2])
     sweep(configs, "serial")
     (tmp_path / "tiny.npz").unlink()  # so the workers can only have the data from the client
 
-    wait_until(lambda: file.exists() and file.read_text().rstrip().endswith("}"))
-    address = json.loads(file.read_text())["address"]
-    assert address.startswith("tcp://127.0.0.1:")
     with distributed.Client(address, set_as_default=False) as client:
         client.wait_for_workers(2, timeout=120)
     assert sweep(configs, scheduler=address) == {}
@@ -121,17 +127,11 @@ def cluster(dask, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     save_tiny(tmp_path / "tiny.npz")
     write_plugins(tmp_path)
-    port = free_port()
-    scheduler, address = dask("scheduler", "scheduler", "--port", port), f"tcp://127.0.0.1:{port}"
+    scheduler, address = start_scheduler(dask, tmp_path / "scheduler.json")
     dask("worker", "worker", address, "--nthreads", 1, "--no-nanny")
     with distributed.Client(address, timeout=120, set_as_default=False) as client:
         client.wait_for_workers(1, timeout=120)
     return scheduler, address
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 @pytest.mark.processes
@@ -164,6 +164,25 @@ def test_a_killed_scheduler_is_one_line(cluster, tmp_path, moment):
     data, error = said.splitlines()
     assert data.startswith("[data]") and error.startswith("error: the Dask scheduler at"), said
     assert process.returncode == 2
+
+
+def free_port():
+    """Return a free port that stays free, for commands that must name one in advance.
+
+    The system gives ports from 32768 up to whoever asks for port 0, as Dask's workers do. One of
+    them could take such a port before the scheduler does, so this looks below that range.
+    """
+    for port in range(20_000 + os.getpid() % 10_000, 32_768):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
+    pytest.fail("no port is free")
+
+
+def test_a_free_port_is_neither_in_use_nor_one_that_the_system_gives_out():
+    with ExitStack() as stack:
+        given = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(50)]
+        used = stack.enter_context(socket.create_server(("127.0.0.1", free_port())))
+        assert used.getsockname()[1] != free_port() < min(each.getsockname()[1] for each in given)
 
 
 @pytest.mark.docs
