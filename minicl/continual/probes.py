@@ -26,6 +26,8 @@ from minicl.nn import Activation, Cache, Grads, Layer, Model, predicting
 from minicl.nn.layers import WithoutDx
 from minicl.nn.parameters import keeping_buffers
 
+EXAMPLES = 512  # of each task, unless a probe is given another number
+
 
 class Probe(Hook):
     """A hook that measures the model on a fixed sample of `examples` training examples a task.
@@ -35,7 +37,7 @@ class Probe(Hook):
 
     timed = False
 
-    def __init__(self, examples: int = 512) -> None:
+    def __init__(self, examples: int = EXAMPLES) -> None:
         require_count("a probe's examples", examples, least=2, most=4096)  # `gram` is its square
         self._examples = examples
 

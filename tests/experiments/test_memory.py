@@ -34,6 +34,9 @@ def measured_peak(job, dataset, folder):
         ({"scenario": "split", "tasks": 5, "train_size": 1000, "strategy": "joint"}, 5000, 16),
         ({"network": "conv", "width": 8, "strategy": "ewc"}, 256, 4),
         ({"network": "dense", "tasks": 10, "input_layers": "per-task", "width": 64}, 10, 48),
+        ({"tasks": 2, "width": 512, "probes": ("all",)}, 16, 64),
+        ({"network": "conv", "width": 8, "batch_size": 32, "probes": ("sparsity",)}, 512, 8),
+        ({"network": "conv", "width": 8, "batch_size": 32, "probes": ("distance",)}, 512, 8),
     ],
 )
 def test_a_run_takes_about_what_is_estimated(tmp_path, settings, count, side):
@@ -47,7 +50,11 @@ def test_a_run_takes_about_what_is_estimated(tmp_path, settings, count, side):
 
 @pytest.mark.parametrize(
     ("settings", "count"),
-    [({"network": "conv", "widths": (8,), "batch_size": 16}, 512), ({"flip": True}, 20_000)],
+    [
+        ({"network": "conv", "widths": (8,), "batch_size": 16}, 512),
+        ({"network": "conv", "widths": (8,), "batch_size": 16, "probes": ("all",)}, 512),
+        ({"flip": True}, 20_000),
+    ],
 )
 def test_so_does_a_growth_run(tmp_path, settings, count):
     config, dataset = GrowthConfig(blocks=(1,), epochs=1, **settings), images(count, 12)

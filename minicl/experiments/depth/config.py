@@ -13,7 +13,12 @@ from minicl.errors import require, require_count, require_positive
 from minicl.experiments.engine.declaring import DATA, MOST, NETWORK, OUTPUT, TRAINING, declare
 from minicl.experiments.engine.grid import combinations
 from minicl.experiments.residual import THEORY, ResidualSettings
-from minicl.experiments.runs.memory import residual_activations, residual_weights
+from minicl.experiments.runs.memory import (
+    largest_batch,
+    probe_copies,
+    residual_activations,
+    residual_weights,
+)
 from minicl.growth import AtEpochs, Grower, LipschitzTrigger, RateSchedule, TrialGrowth, Trigger
 from minicl.growth.grower import check_depths
 from minicl.growth.growing import METHODS
@@ -160,11 +165,12 @@ class GrowthConfig(ResidualSettings):
         """An estimate, from the float32 arrays that the final depth holds at once."""
         examples, inputs = self.train_size or len(dataset.x_train), math.prod(dataset.shape)
         conv, blocks = self.network == "conv", self.depths[-1]
-        batch = min(self.batch_size, examples)
+        batch = largest_batch(self.batch_size, examples, self.probes)
         activations = residual_activations(dataset.shape, self.widths, blocks, conv, batch)
         copies = 2.25 if self.crop or self.flip else 1.25  # floats, bytes, and any augmented floats
         data = (copies * examples + len(dataset.x_test)) * inputs
-        return int(4 * (5 * self.parameter_count(dataset) + activations + data))
+        weights = (5 + probe_copies(self.probes)) * self.parameter_count(dataset)
+        return int(4 * (weights + activations + data))
 
     def compared(self, schedules: Sequence[str], seeds: Sequence[int]) -> list[GrowthConfig]:
         """This configuration under each schedule and seed, each once."""

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from minicl.backend import CHUNK
 from minicl.continual.evaluation import KEPT_BYTES
+from minicl.continual.probes import EXAMPLES
 from minicl.data import Dataset
 from minicl.experiments.runs.choices import DIVIDING
 from minicl.strategies.catalog import strategy_names
@@ -35,6 +36,18 @@ def residual_activations(
     z = sum(math.ceil(pixels / 4**s) * width for s, width in enumerate(widths))
     # A block caches six arrays like z, and the backward pass needs a few more at a time.
     return z * max(6 * (blocks + 2) * batch, 4 * CHUNK)
+
+
+def probe_copies(probes: Sequence[str]) -> int:
+    """Roughly, how many float32 arrays of the weights' size the `probes` hold at once."""
+    # These hold up to three vectors of all the weights, in float64. "distance" also keeps θ₀.
+    return 6 * bool({"cosine", "sparsity", "distance"} & {*probes}) + ("distance" in probes)
+
+
+def largest_batch(batch_size: int, examples: int, probes: Sequence[str]) -> int:
+    """Return the most examples that go through the network at once. A probe may take more."""
+    probed = EXAMPLES if {*probes} - {"distance"} else 0  # which looks only at the weights
+    return min(max(batch_size, probed), examples)
 
 
 def _padded_shape(config: Config, dataset: Dataset) -> tuple[int, ...]:
@@ -66,11 +79,13 @@ def peak_bytes(config: Config, dataset: Dataset) -> int:
     if naive and not config.joint:  # then only one task's input layer is trained at a time
         trained = parameter_count(replace(config, input_layers="shared"), dataset)
     working = extras * trained + _activations(config, dataset)
-    return int(4 * (weights + active * working + _data(config, dataset)))
+    held = (1 + probe_copies(config.probes)) * weights
+    return int(4 * (held + active * working + _data(config, dataset)))
 
 
 def _activations(config: Config, dataset: Dataset) -> int:
-    batch = min(config.batch_size, config.train_size or len(dataset.x_train))
+    examples = config.train_size or len(dataset.x_train)
+    batch = largest_batch(config.batch_size, examples, config.probes)
     if config.network not in RESIDUAL:
         return max(2 * CHUNK, (2 * config.depth + 2) * batch) * config.width
     conv, gradients = config.network == "conv", 0
