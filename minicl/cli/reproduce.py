@@ -82,7 +82,7 @@ def main(args: argparse.Namespace) -> None:
         if preset.follow_up:
             raise_failures(sweep.run())
             configs = [*sweep.configs, *preset.next_configs(sweep.configs, sweep.folder.runs())]
-            sweep = Sweep(configs, datasets, sweep.folder, resources, preset.varying)
+            sweep = sweep.another(configs, sweep.folder, preset.varying)
             sweep.reproduction = preset.name, preset.members(configs)
         run_and_report(sweep, args, preset.name)
 

@@ -11,8 +11,9 @@ from minicl import InputError
 from minicl.cli import main
 from minicl.experiments import Config, ResultFolder, Sweep
 from minicl.experiments.depth import GrowthConfig, GrowthFolder
+from minicl.experiments.depth.plots import plot_training
 from minicl.experiments.papers import lipgrow_conv, why_width
-from tests.helpers import tables
+from tests.helpers import ROOT, tables
 from tests.released import record
 from tests.released.test_released import RELEASE
 
@@ -82,13 +83,28 @@ def test_the_presets_that_vary_one_setting_share_a_run(images, capsys, one_growt
     assert sorted(row["scaling"] for row in tables(printed.out)[0]) == ["h", "last-layer", "sqrt"]
 
 
+def test_the_data_is_described_once_when_tuning(images, capsys):
+    main(["run", "--tasks", "1", "--widths", "4", "--lr", "0.01", "0.1", "--tune", *images])
+    assert capsys.readouterr().err.count("[data]") == 1
+
+
+def test_a_plot_names_one_seed_only_if_every_line_has_it():
+    runs = GrowthFolder(ROOT / "docs/records/conv").runs()
+    one = [run for run in runs if run.config.seed == 1 and run.growths]
+    other = [run for run in runs if run.config.seed == 0 and not run.growths]
+    assert plot_training(one).get_suptitle().endswith("of seed 1.")
+    assert plot_training(one + other).get_suptitle().endswith("of each line's first seed.")
+
+
 def test_the_control_gets_the_time_of_the_grown_network(images, capsys, monkeypatch, one_growth):
     seconds = property(
         lambda run: run.config.epochs * (1 if run.config.schedule == "deep" else 0.5)
     )
     monkeypatch.setattr(lipgrow_conv.GrowthRun, "train_seconds", seconds)
     main(["reproduce", "lipgrow-conv", "--quick", "--seeds", "0", *images])
-    rows, verdicts = tables(capsys.readouterr().out)
+    printed = capsys.readouterr()
+    assert printed.err.count("[data]") == 1  # although the control is a second sweep
+    rows, verdicts = tables(printed.out)
     found = [(row["network"], row["epochs"], row["of deep's time"]) for row in rows[1:]]
     assert found == [("deep", "6", "100%"), ("grown", "6", "50%"), ("deep, same time", "3", "50%")]
     assert verdicts[1]["verdict"] == "supported"

@@ -48,6 +48,8 @@ def plot_training(runs: Sequence[GrowthRun]) -> Figure:
     finish(ratios, "Epoch", "Lipschitz ratio, since the last growth")
     finish(rates, "Epoch", "Learning rate")
     first = firsts[0].config
-    title = f"{first.dataset}. The growths, the ratio and the rate are those of seed {first.seed}."
+    alike = all(run.config.seed == first.seed for run in firsts)
+    whose = f"seed {first.seed}" if alike else "each line's first seed"
+    title = f"{first.dataset}. The growths, the ratio and the rate are those of {whose}."
     figure.suptitle(title, parse_math=False)
     return figure

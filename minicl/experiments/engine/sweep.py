@@ -81,6 +81,16 @@ class Sweep:
                 group = [config for config in self.pending if config.dataset == name]
                 check_memory(group, dataset, xp, self.resources.jobs)
         self._names = list(dict.fromkeys([*differing(configs), *configs[0].FREE[-1:], "seed"]))
+        self._to_describe = [each for each in self.datasets.values() if each.description]
+
+    def another(
+        self, configs: Sequence[Settings], folder: Folder[Any, Any], varying: Sequence[str]
+    ) -> Sweep:
+        """Make another sweep with the same data, resources and version of the plug-ins."""
+        with using(self.plugins):
+            sweep = Sweep(configs, list(self.datasets.values()), folder, self.resources, varying)
+        sweep._to_describe = self._to_describe  # so only the first to run describes the data
+        return sweep
 
     def run(self) -> dict[Any, Exception]:
         """Save each run as it finishes. Returns the runs that failed, with their errors."""
@@ -88,8 +98,9 @@ class Sweep:
         with using(self.plugins), self.folder.claim(self.configs, datasets, self.varying) as todo:
             self.pending = todo  # another command may have done some by now
             self.folder.prepare(reused=len(self.configs) - len(todo))
-            for dataset in [dataset for dataset in datasets if dataset.description]:
+            for dataset in self._to_describe:
                 print(f"[data] {summary(dataset)}. `minicl data show` says more.", file=sys.stderr)
+            self._to_describe.clear()
             if self.reproduction:
                 self.folder.add_reproduction(*self.reproduction)
             with closing(self._outcomes()) as outcomes:

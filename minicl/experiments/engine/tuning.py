@@ -91,11 +91,9 @@ def _candidate(config: Settings) -> Settings:
 
 
 def _like(sweep: Sweep, configs: Sequence[Settings], folder: Folder[Any, Any]) -> Sweep:
-    """Make another sweep with the same data, resources and version of the plug-ins."""
+    """Make another sweep, whose folder may hold whatever differs among the candidates."""
     varying = [*sweep.varying, *differing([*sweep.configs, *configs])]
-    varying = [name for name in varying if name != "validation"]
-    with using(sweep.plugins):
-        return Sweep(configs, list(sweep.datasets.values()), folder, sweep.resources, varying)
+    return sweep.another(configs, folder, [name for name in varying if name != "validation"])
 
 
 def _contests(
