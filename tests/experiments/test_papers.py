@@ -12,6 +12,7 @@ from minicl.cli import main
 from minicl.experiments import Config, ResultFolder, Sweep
 from minicl.experiments.depth import GrowthConfig, GrowthFolder
 from minicl.experiments.depth.plots import plot_training
+from minicl.experiments.engine import Report
 from minicl.experiments.papers import lipgrow_conv, why_width
 from tests.helpers import ROOT, tables
 from tests.released import record
@@ -73,7 +74,8 @@ def one_growth(monkeypatch):
 
 def test_the_presets_that_vary_one_setting_share_a_run(images, capsys, one_growth):
     main(["reproduce", "lipgrow-reserve", "--quick", "--seeds", "0", *images])
-    (rows,) = tables(capsys.readouterr().out)
+    rows, gaps = tables(capsys.readouterr().out)
+    assert [(row["reserve"], row["seeds"]) for row in gaps] == [("2", "1"), ("3", "1")]
     found = [(row["reserve"], row["grew after epoch"][:1]) for row in rows]
     assert found == [("2", "4"), ("3", "3"), ("deep throughout", "")]
 
@@ -81,6 +83,19 @@ def test_the_presets_that_vary_one_setting_share_a_run(images, capsys, one_growt
     printed = capsys.readouterr()
     assert "Reusing 1 finished run" in printed.err
     assert sorted(row["scaling"] for row in tables(printed.out)[0]) == ["h", "last-layer", "sqrt"]
+
+
+def test_a_reserve_is_compared_with_the_deep_network_of_the_same_seed(tmp_path):
+    def run(schedule, seed, accuracy, seconds):
+        config = lipgrow_conv.LAPTOP.replace(schedule=schedule, seed=seed)
+        rest = {"growths": [], "ppe": 1, "curves": {"loss": [1]}}
+        return SimpleNamespace(config=config, accuracy=accuracy, train_seconds=seconds, **rest)
+
+    deep = [run("deep", 1, 0.8, 200), run("deep", 0, 0.7, 100)]
+    grown = [run("adaptive", 0, 0.69, 50), run("adaptive", 1, 0.77, 140), run("adaptive", 2, 0, 1)]
+    lipgrow_conv.against_deep(report := Report(tmp_path), deep + grown)
+    # The gaps are 1 and 3, so the standard error is 1. Student's t is 12.71 for two seeds.
+    assert [*tables(report.plain())[1][0].values()] == ["7", "2", "2.00 ± 12.71", "60%"]
 
 
 def test_the_data_is_described_once_when_tuning(images, capsys):
