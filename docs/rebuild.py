@@ -56,7 +56,8 @@ CONTROL = {
 SHOWN = {
     "figure5": "gtsrb-sample",
     "why-width": "why-width",
-    **{f"lipgrow-{name}": "conv" for name in ("conv", "reserve", "scaling", "risk")},
+    **{f"lipgrow-{name}": "conv" for name in ("conv", "scaling", "risk")},
+    "lipgrow-reserve": "conv-more-seeds",
     **{f"lipgrow-{letter}": "appendix" for letter in "abefg"},
     "split-mnist": "split-mnist",
     "equal-memory": "equal-memory",
