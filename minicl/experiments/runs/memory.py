@@ -40,8 +40,11 @@ def residual_activations(
 
 def probe_copies(probes: Sequence[str]) -> int:
     """Roughly, how many float32 arrays of the weights' size the `probes` hold at once."""
-    # These hold up to three vectors of all the weights, in float64. "distance" also keeps θ₀.
-    return 6 * bool({"cosine", "sparsity", "distance"} & {*probes}) + ("distance" in probes)
+    if "distance" in probes:
+        return 7  # as below, and it also keeps θ₀
+    if "cosine" in probes or "sparsity" in probes:
+        return 6  # up to three vectors of all the weights, in float64
+    return 0
 
 
 def largest_batch(batch_size: int, examples: int, probes: Sequence[str]) -> int:
