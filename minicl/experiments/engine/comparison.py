@@ -9,7 +9,7 @@ import numpy as np
 
 from minicl.experiments.engine.intervals import mean_of
 from minicl.experiments.engine.plots import finish, label, some_lines, with_error_bars
-from minicl.experiments.engine.record import Record, percents, pool_seeds
+from minicl.experiments.engine.record import Record, pair_seeds, percents, pool_seeds
 from minicl.experiments.engine.report import Report
 from minicl.experiments.engine.selection import matches, matching
 from minicl.experiments.engine.settings import Settings, differing, without_files
@@ -41,9 +41,7 @@ def add_comparison(report: Report, runs: Sequence[Record], baseline: Sequence[st
 
     rows, among = [], [name for name in differing(bases) if bases[0].is_tunable(name)]
     for config, base in _nearest(configs, bases, names):
-        theirs = {run.config.seed: run.metrics for run in groups[base]}
-        ours = {run.config.seed: run.metrics for run in groups[config]}
-        pairs = [(ours[seed], theirs[seed]) for seed in ours if seed in theirs]
+        pairs = [(a.metrics, b.metrics) for a, b in pair_seeds(groups[config], groups[base])]
         if len(pairs) >= (1 if baseline else 2):
             apart = [n for n in names if n in among or getattr(config, n) != getattr(base, n)]
             row: dict[str, object] = {"configuration": _named(config, names)}

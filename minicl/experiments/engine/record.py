@@ -73,6 +73,13 @@ def pool_seeds(runs: Iterable[R]) -> dict[Any, list[R]]:
     return {seeds[0].config.replace(seed=0): seeds for seeds in groups.values()}
 
 
+def pair_seeds(first: Iterable[R], second: Iterable[R]) -> list[tuple[R, R]]:
+    """Return a pair of runs, one from each side, for every seed that both sides have."""
+    ours = {run.config.seed: run for run in first}
+    theirs = {run.config.seed: run for run in second}
+    return [(ours[seed], theirs[seed]) for seed in ours if seed in theirs]
+
+
 def percents(runs: Iterable[Record], metric: str) -> list[float]:
     """Return `metric` in percent, for each of the `runs` that has it."""
     return [100 * found[metric] for run in runs if metric in (found := run.metrics)]

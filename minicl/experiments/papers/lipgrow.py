@@ -19,7 +19,7 @@ from minicl.experiments.depth.plots import plot_training
 from minicl.experiments.engine import Preset, Report, Scale
 from minicl.experiments.engine.intervals import mean_of
 from minicl.experiments.engine.plots import finish, with_error_bars
-from minicl.experiments.engine.record import pool_seeds
+from minicl.experiments.engine.record import pair_seeds, pool_seeds
 from minicl.experiments.engine.settings import differing
 from minicl.nn.resnets import TINY_IMAGENET_WIDTHS
 from minicl.plotting import new_figure
@@ -165,10 +165,9 @@ def rivals(report: Report, runs: Sequence[GrowthRun]) -> None:
     first, *others = groups
     names = [name for name in differing(list(groups)) if name != "schedule"]
     lines = []
-    baseline = {run.config.seed: run.accuracy for run in groups[first]}
     for config in others:
-        paired = [run for run in groups[config] if run.config.seed in baseline]
-        if gaps := [100 * (run.accuracy - baseline[run.config.seed]) for run in paired]:
+        pairs = pair_seeds(groups[config], groups[first])
+        if gaps := [100 * (run.accuracy - baseline.accuracy) for run, baseline in pairs]:
             gap = f"{mean_of(gaps)} (95% interval)" if len(gaps) > 1 else f"{gaps[0]:.2f}"
             lines.append(
                 f"Accuracy with {config.describe(names)}, minus {first.describe(names)}: {gap}"

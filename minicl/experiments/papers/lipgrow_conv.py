@@ -18,7 +18,7 @@ from minicl.experiments.depth.plots import plot_training
 from minicl.experiments.engine import Preset, Report, Scale
 from minicl.experiments.engine.intervals import mean_of
 from minicl.experiments.engine.plots import finish
-from minicl.experiments.engine.record import pool_seeds
+from minicl.experiments.engine.record import pair_seeds, pool_seeds
 from minicl.experiments.papers.lipgrow import CIFAR, SCALES, VARYING, add_fit
 from minicl.experiments.papers.width_claims import NOT_SUPPORTED, SUPPORTED, Verdict
 from minicl.growth.grower import in_words
@@ -160,13 +160,15 @@ def by_setting(name: str, report: Report, runs: Sequence[GrowthRun]) -> None:
 def against_deep(report: Report, runs: Sequence[GrowthRun]) -> None:
     """Add a row for each run. Then compare each reserve with the deep network, seed by seed."""
     by_setting("reserve", report, runs)
-    deep = {run.config.seed: run for run in runs if run.config.schedule == "deep"}
-    grown = [run for run in runs if run.config.schedule != "deep" and run.config.seed in deep]
+    deep_runs = [run for run in runs if run.config.schedule == "deep"]
+    grown_runs = [run for run in runs if run.config.schedule != "deep"]
     rows: list[dict[str, object]] = []
-    for config, own in pool_seeds(grown).items():
-        gaps = [100 * (deep[run.config.seed].accuracy - run.accuracy) for run in own]
-        time = fmean(run.train_seconds / deep[run.config.seed].train_seconds for run in own)
-        row = {"reserve": config.reserve, "seeds": len(own)}
+    for config, own in pool_seeds(grown_runs).items():
+        if not (pairs := pair_seeds(own, deep_runs)):
+            continue
+        gaps = [100 * (deep.accuracy - grown.accuracy) for grown, deep in pairs]
+        time = fmean(grown.train_seconds / deep.train_seconds for grown, deep in pairs)
+        row = {"reserve": config.reserve, "seeds": len(pairs)}
         row["points behind deep"] = mean_of(gaps) if len(gaps) > 1 else f"{gaps[0]:.2f}"
         rows.append(row | {"of deep's time": f"{time:.0%}"})
     if rows:
