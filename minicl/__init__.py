@@ -2,7 +2,7 @@
 
 from minicl import moved  # noqa: F401
 from minicl.backend import Array, array_module, select_backend, to_host
-from minicl.continual import Hook, Result, Task, permuted, rotated, split
+from minicl.continual import Hook, Result, Task, permuted, rotated, split, stream
 from minicl.data import Dataset, from_arrays, load_dataset
 from minicl.errors import DivergenceError, InputError
 from minicl.growth import Grower, grow
@@ -49,6 +49,7 @@ __all__ = [
     "save_model",
     "select_backend",
     "split",
+    "stream",
     "to_host",
     "train_continually",
     "train_jointly",

@@ -38,6 +38,10 @@ def require_not_negative(name: str, value: object) -> None:
     require(valid, f"{name} must be a finite number of at least 0, not {value!r}")
 
 
+def require_switch(name: str, value: object) -> None:
+    require(value in (True, False), f"{name} must be True or False, not {value!r}")
+
+
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:
     require(value in choices, f"{name} must be one of {', '.join(choices)}, not {value!r}")
 

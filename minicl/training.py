@@ -5,7 +5,7 @@ With `reference=True` it is always the readable one, whose results are the same 
 
 from collections.abc import Sequence
 
-from minicl.continual import Hook, Result, Task, Trainer, reference_epoch
+from minicl.continual import Hook, OnlineAccuracy, Result, Task, Trainer, reference_epoch
 from minicl.continual.joint import learn_jointly
 from minicl.errors import require_type
 from minicl.fast import fastest_epoch
@@ -32,7 +32,7 @@ def train_continually(
 ) -> Result:
     """Train `model`, in place, on one task after another, and test it after each.
 
-    tasks           a list of tasks, or a single one.
+    tasks           a list of tasks, or a single one. A `stream` also gets its online accuracy.
     optimizer       such as `SGD(lr=0.01)`. Each task gets `epochs` passes in steps of `batch_size`.
     seed            decides the batch order, dropout, and what strategies draw.
     strategy        such as `EWC(strength=50)`, `[EWC(), Replay()]` or "ewc+replay".
@@ -49,11 +49,15 @@ def train_continually(
     require_type("hooks", hooks, Sequence)
     hooks = [*hooks, *(strategy if isinstance(strategy, Sequence) else [strategy])]
     check_combination(hooks)
+    tasks = [tasks] if isinstance(tasks, Task) else tasks
+    in_stream = any(getattr(task, "in_stream", False) for task in tasks)
+    if in_stream and not any(isinstance(hook, OnlineAccuracy) for hook in hooks):
+        hooks.insert(0, OnlineAccuracy())
     run_epoch = reference_epoch if reference else fastest_epoch
     trainer = Trainer(
         optimizer, epochs, batch_size, seed, run_epoch, progress, keep_optimizer, loss, test_on
     )
-    return trainer.learn(model, [tasks] if isinstance(tasks, Task) else tasks, hooks)
+    return trainer.learn(model, tasks, hooks)
 
 
 def train_jointly(

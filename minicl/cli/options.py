@@ -12,6 +12,7 @@ from minicl.errors import require
 from minicl.experiments import Config, Resources, Sweep, raise_failures
 from minicl.experiments.engine import Settings
 from minicl.experiments.engine.declaring import PLUGINS
+from minicl.experiments.engine.presets import PRESETS
 from minicl.experiments.engine.report import FORMATS
 from minicl.experiments.engine.selection import matches, matching
 from minicl.experiments.engine.tuning import VALIDATION, tune
@@ -244,6 +245,8 @@ def run_and_report(
     try:
         if getattr(args, "tune", None) is not None:
             sweep = tune(sweep, args.tune, args.tune_seeds, validation, args.formats)
+        elif preset and (own := PRESETS[preset]).tuned:
+            sweep = tune(sweep, own.tuned, formats=args.formats, metric=own.tuned_for)
         failures = sweep.run()
     except KeyboardInterrupt:
         advice = f"To continue, repeat the command with --out {folder.path}"

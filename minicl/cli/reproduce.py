@@ -91,6 +91,13 @@ def _forecast(sweep: Sweep, preset: Preset) -> str:
     if not sweep.pending:
         return "Nothing is left to run."
     xp = select_backend("numpy" if sweep.resources.scheduler else sweep.backend)
+    if preset.tuned:  # only the first seed tries every candidate
+        first = [config for config in sweep.configs if config.seed == sweep.configs[0].seed]
+        seconds = sweep.another(first, sweep.folder, preset.varying).estimate_seconds(xp)
+        return (
+            f"{len(first)} candidates to try on validation data: {in_words(seconds)} on this "
+            "machine, one at a time, unless they are done. Then each seed tests the winners."
+        )
     seconds = sweep.estimate_seconds(xp)
     runs = "1 run" if len(sweep.pending) == 1 else f"{len(sweep.pending)} runs"
     options = "--max-width, --joint-max-width" if "max_width" in preset.scales else "--seeds 0"

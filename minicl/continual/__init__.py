@@ -26,8 +26,11 @@ from minicl.continual.metrics import (
     forgetting,
     forward_transfer,
     learning_accuracy,
+    minimum_accuracy,
     peak_forgetting,
+    worst_case_accuracy,
 )
+from minicl.continual.online import OnlineAccuracy
 from minicl.continual.probes import (
     DeadUnits,
     DistanceFromStart,
@@ -36,6 +39,7 @@ from minicl.continual.probes import (
     GradientCosine,
     GradientSparsity,
     Probe,
+    WeightSize,
 )
 from minicl.continual.result import Result
 from minicl.continual.routing import for_earlier_tasks, for_task, plain_examples
@@ -48,6 +52,7 @@ from minicl.continual.scenarios import (
     split,
     with_new_classes,
 )
+from minicl.continual.streams import stream
 
 __all__ = [
     "TEST_ON",
@@ -62,12 +67,14 @@ __all__ = [
     "Hook",
     "LearningCurves",
     "Lesson",
+    "OnlineAccuracy",
     "Origin",
     "Probe",
     "Result",
     "Step",
     "Task",
     "Trainer",
+    "WeightSize",
     "accuracy",
     "avalanche_forgetting",
     "average_accuracy",
@@ -81,6 +88,7 @@ __all__ = [
     "forward_transfer",
     "learning_accuracy",
     "load_checkpoint",
+    "minimum_accuracy",
     "mixed_rotations",
     "one_task_each",
     "peak_forgetting",
@@ -92,6 +100,8 @@ __all__ = [
     "rotated",
     "save_checkpoint",
     "split",
+    "stream",
     "untrained_result",
     "with_new_classes",
+    "worst_case_accuracy",
 ]

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from minicl.continual.evaluation import evaluate, setting_of
 from minicl.continual.hooks import Hook, Step
 from minicl.continual.lesson import Lesson
+from minicl.continual.metrics import stability_metrics
 from minicl.continual.scenarios import Task
 from minicl.errors import require, require_count
 from minicl.plotting import learning_curves, new_figure, save_or_show
@@ -53,6 +54,11 @@ class LearningCurves(Hook):
             self.steps.append(self.taken)
             self.accuracy.append(evaluate(lesson.model, self._tasks, lesson.hooks))
             lesson.stopwatch.set(seconds)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """min-ACC and WC-ACC. A fall between two tests is missed, so test often for these."""
+        return stability_metrics(self.steps, self.accuracy, self.ends)
 
     def plot(self, path: str | Path | None = None) -> Figure:
         """Draw a curve for each task on the screen, or into the file `path`."""

@@ -85,14 +85,15 @@ def evaluate(
 def _test(hooks: Sequence[Hook], network: Sequential, task: int, data: Prepared) -> float:
     def scores(x: Array) -> Array:
         # A copy, in case a hook or a layer changes x in place.
-        return _class_scores(hooks, network, task, x.copy() if data.kept else x)
+        return class_scores(hooks, network, task, x.copy() if data.kept else x)
 
     return _share_right(
         in_chunks(scores, data.x) if len(data.x) > CHUNK else scores(data.x), data.y
     )
 
 
-def _class_scores(hooks: Sequence[Hook], network: Sequential, task: int, x: Array) -> Array:
+def class_scores(hooks: Sequence[Hook], network: Sequential, task: int, x: Array) -> Array:
+    """Score the classes for the examples `x`: by one of the `hooks`, or else by the logits."""
     for hook in hooks:
         if (scores := hook.class_scores(network, x, task)) is not None:
             shape: tuple[int, ...] = getattr(scores, "shape", ())

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -13,6 +13,7 @@ from minicl.nn import Grads, Layer, Loss, Model, Sequential, cross_entropy
 if TYPE_CHECKING:
     from minicl.continual.lesson import Lesson
     from minicl.continual.result import Result
+    from minicl.continual.scenarios import Task
 
 STEP_MOMENTS = ("before_step", "extra_grads", "constrain", "after_step")
 
@@ -45,6 +46,11 @@ class Hook:
 
     timed = True  # set False if it only watches: its time between epochs is then not counted
     revisits = False  # set True if it trains on earlier tasks, which may have own heads or masks
+    needs_boundaries = ""  # if it must know where tasks end, say why: a stream then refuses it
+    grows_network = False  # set True if it adds layers, which some strategies cannot follow
+
+    def check_run(self, model: Model, tasks: Sequence[Task], hooks: Sequence[Hook]) -> None:
+        """Called before any training. Raise `InputError` if it cannot work in such a run."""
 
     def before_task(self, model: Model, task: int) -> None:
         """Called before task number `task` is prepared. `model` is the whole model."""
@@ -108,6 +114,11 @@ class Hook:
     def acts_on_steps(self) -> bool:
         """Whether it has to be called within steps. If so, `reference_epoch` takes the steps."""
         return any(overrides(self, moment) for moment in STEP_MOMENTS)
+
+    @property
+    def changes_gradient(self) -> bool:
+        """Whether it adds to the gradient of a step, or constrains it."""
+        return overrides(self, "extra_grads") or overrides(self, "constrain")
 
 
 def overrides(hook: Hook, moment: str) -> bool:

@@ -64,6 +64,11 @@ class Lesson:
         return self.task * self.epochs + self.epoch
 
     @property
+    def in_stream(self) -> bool:
+        """Whether its examples are a stretch of a stream. They then come in their own order."""
+        return bool(self.scenario) and self.scenario[self.task].in_stream
+
+    @property
     def routed(self) -> bool:
         """Whether each row of x says which task it belongs to: see `routing.py`."""
         return is_addressed(self.network, self.x)
@@ -141,7 +146,9 @@ class Lesson:
 
     def batch_order(self) -> Array:
         """Return the row numbers of x in this epoch's random order, on the back end of x."""
-        if len(self._order) != len(self.x):  # a hook has just added or removed examples
+        if self.in_stream:
+            self._order = np.arange(len(self.x))
+        elif len(self._order) != len(self.x):  # a hook has just added or removed examples
             rng = random_stream(self.seed, "batch order", self.task, self.epoch)
             self._order = rng.permutation(len(self.x))
         return array_module(self.x).asarray(self._order)

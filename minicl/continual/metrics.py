@@ -5,6 +5,8 @@ R[i, j] is the test accuracy on task j after training on task i. The last row is
 An entry that was not tested is NaN, and so is any metric that needs it.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -71,6 +73,35 @@ def forward_transfer(R: ArrayLike, untrained: ArrayLike) -> float:
     """
     R, b = np.asarray(R), np.asarray(untrained)
     return _mean([R[j - 1, j] - b[j] for j in range(1, len(R))])
+
+
+def minimum_accuracy(steps: Sequence[int], accuracy: ArrayLike, ends: Sequence[int]) -> float:
+    """Return min-ACC: an earlier task's lowest accuracy since it ended, as a mean over those tasks.
+
+    It sees a fall that is mended before the next task ends, which R cannot (De Lange et al., 2023).
+    `accuracy[i][j]` is on task j after `steps[i]` steps, and task j ended with step `ends[j]`.
+    """
+    A, when = np.asarray(accuracy), np.asarray(steps)
+    lowest = [A[when > end, j].min() for j, end in enumerate(ends[:-1])]
+    return float(np.mean(lowest)) if lowest else np.nan
+
+
+def worst_case_accuracy(steps: Sequence[int], accuracy: ArrayLike, ends: Sequence[int]) -> float:
+    """Return WC-ACC: the last task's final accuracy, and the others' lowest, as one mean.
+
+    For k tasks it is A(k) / k + (1 - 1 / k) · min-ACC, so it is never above AA.
+    """
+    k = len(ends)
+    last = float(np.asarray(accuracy)[-1, k - 1])
+    return last / k + (1 - 1 / k) * minimum_accuracy(steps, accuracy, ends) if k > 1 else last
+
+
+def stability_metrics(
+    steps: Sequence[int], accuracy: ArrayLike, ends: Sequence[int]
+) -> dict[str, float]:
+    """Return min-ACC and WC-ACC by name, or nothing if fewer than two tasks have ended."""
+    both = {"min-ACC": minimum_accuracy, "WC-ACC": worst_case_accuracy}
+    return {name: f(steps, accuracy, ends) for name, f in both.items() if len(ends) > 1}
 
 
 def _mean(values: list[float]) -> float:

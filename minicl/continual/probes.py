@@ -1,17 +1,18 @@
 """Probes: hooks that measure a network between tasks, and do not change how it learns.
 
-Each one tests an idea about why a network forgets, or why a wider one forgets less.
+Each one tests an idea about why a network forgets, why a wider one forgets less, or why an
+old one learns more slowly.
 
     cosine     Do two tasks pull the weights in different directions?
     sparsity   Does a task use only a few of the weights?
     distance   How far have the weights moved?
+    size       How large have they become?
     dead       How many units have stopped responding?
     rank       In how many directions do the features vary?
     drift      How much have the first task's features changed?
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -53,9 +54,7 @@ class Probe(Hook):
 
     def sample(self, model: Model, task: int) -> tuple[Array, Array]:
         """Return x and y for task number `task`. They are the same every time."""
-        dataset = self._tasks[task].dataset
-        few = dataset.subset(min(self._examples, len(dataset.x_train)), 1)
-        return replace(self._tasks[task], dataset=few).train_data(*placement(model))
+        return self._tasks[task].sample(self._examples).train_data(*placement(model))
 
     def features(self, model: Model, task: int) -> Array:
         """Return the last hidden layer's outputs on the sample of `task`, as a NumPy array."""
@@ -123,6 +122,15 @@ class DistanceFromStart(Probe):
         self.log("relative_distance", distance / np.linalg.norm(start))
 
 
+class WeightSize(Probe):
+    """After each task, logs the mean of |θ| over the parameters that the task has trained."""
+
+    def measure(self, model: Model, task: int) -> None:
+        self.log(
+            "weight_size", abs(_vector([*model.subnetwork(task).parameters().values()])).mean()
+        )
+
+
 class DeadUnits(Probe):
     """After each task, logs the share of hidden units whose output is the same on every example.
 
@@ -179,6 +187,7 @@ PROBES: dict[str, type[Probe]] = {
     "cosine": GradientCosine,
     "sparsity": GradientSparsity,
     "distance": DistanceFromStart,
+    "size": WeightSize,
     "dead": DeadUnits,
     "rank": EffectiveRank,
     "drift": FeatureDrift,

@@ -18,6 +18,7 @@ from minicl.plotting import accuracy_heat_map, new_figure, save_or_show, spread
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+ONLINE = "online_accuracy"  # the measurement that `OnlineAccuracy` logs
 MOST_PRINTED = 12  # tasks. With more, the matrix is too wide for a screen.
 
 
@@ -41,7 +42,10 @@ class Result:
 
     @property
     def metrics(self) -> dict[str, float]:
-        """The main metrics, by name: AA, AF and LA of the tasks so far, and JA if it is known."""
+        """The main metrics, by name: AA, AF and LA of the tasks so far, and two more if known.
+
+        Those are the joint accuracy JA, and OA, the online accuracy as a mean over the tasks.
+        """
         R = self._learned()
         found = _known(
             {
@@ -50,6 +54,8 @@ class Result:
                 "LA": metrics.learning_accuracy(R),
             }
         )
+        if online := self.measurements.get(ONLINE):
+            found["OA"] = float(np.mean([each["value"] for each in online]))
         return found if self.joint_accuracy is None else found | {"JA": self.joint_accuracy}
 
     @property

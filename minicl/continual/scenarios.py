@@ -8,6 +8,7 @@ from functools import partial
 from itertools import accumulate
 from numbers import Integral
 from types import ModuleType
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -32,6 +33,8 @@ class Task:
     A transform gets the examples as they are stored, so pixels still run from 0 to 255.
     """
 
+    in_stream: ClassVar[bool] = False  # see `streams.py`
+
     name: str
     dataset: Dataset
     transform: Callable[[Array], Array] | None = None
@@ -54,6 +57,12 @@ class Task:
     def test_data(self, xp: ModuleType = np, dtype: DTypeLike = np.float32) -> tuple[Array, Array]:
         """Return the test data, in the same form as `train_data`."""
         return self._prepare(self.dataset.x_test, self.dataset.y_test, xp, dtype)
+
+    def sample(self, examples: int) -> "Task":
+        """Return this task with at most so many training `examples`, the same ones every time."""
+        return replace(
+            self, dataset=self.dataset.subset(min(examples, len(self.dataset.x_train)), 1)
+        )
 
     def _prepare(self, x: Array, y: Array, xp: ModuleType, dtype: DTypeLike) -> tuple[Array, Array]:
         x = xp.asarray(x)  # while the pixels are still bytes, there is less to send to a GPU

@@ -77,6 +77,22 @@ def _warn_of_misspelling(hook: Hook) -> None:
                 warnings.warn(f"minicl never calls {kind.__name__}.{name}; {advice}", stacklevel=1)
 
 
+def check_run(model: Model, tasks: Sequence[Task], hooks: Sequence[Hook], epochs: int) -> None:
+    """Refuse a run in which the `model`, the `tasks` and the `hooks` do not go together."""
+    if any(task.in_stream for task in tasks):
+        require(epochs == 1, f"a stream is seen only once, so epochs must be 1, not {epochs}")
+        for hook in hooks:
+            reason = f"a stream has no task boundaries, and {type(hook).__name__} needs them"
+            require(not hook.needs_boundaries, f"{reason}: {hook.needs_boundaries}")
+        require(
+            not model.needs_task,
+            "a stream does not tell the learner the task, so it allows no masks or per-task "
+            "layers; use the domain or the class setting",
+        )
+    for hook in hooks:
+        hook.check_run(model, tasks, hooks)
+
+
 @contextmanager
 def lesson_for(
     trainer: Trainer, model: Model, tasks: Sequence[Task], result: Result, hooks: Sequence[Hook]
@@ -87,7 +103,9 @@ def lesson_for(
         not (trainer.keep_optimizer and model.masks),
         "the optimiser's state cannot be kept under row masks: it would move inactive rows",
     )
-    if t == 0 or not trainer.keep_optimizer:
+    if t == 0:
+        check_run(model, tasks, hooks, trainer.epochs)
+    if t == 0 or not (trainer.keep_optimizer or tasks[t].in_stream):
         trainer.optimizer.reset()  # momentum gathered on another task points the wrong way
     x, y = tasks[t].train_data(*placement(model))
     revisits = model.needs_task and any(hook.revisits for hook in hooks)

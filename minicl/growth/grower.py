@@ -40,6 +40,9 @@ class Grower(Hook):
     gradient is only a part of its parent's.
     """
 
+    grows_network = True
+    needs_boundaries = "it grows between epochs, and in a stream those end only where tasks do"
+
     def __init__(
         self,
         blocks: Sequence[int],

@@ -73,6 +73,8 @@ class RateSchedule(Hook):
 class RateDecay(Hook):
     """A hook that multiplies the learning rate by `factor` at the start of each later task."""
 
+    needs_boundaries = "it lowers the rate when a task ends"
+
     def __init__(self, factor: float) -> None:
         require_positive("the learning rate's decay", factor)
         self.factor = factor

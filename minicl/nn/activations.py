@@ -66,6 +66,11 @@ class Sigmoid(Activation):
         return dy * y * (1 - y), {}
 
 
+def sigmoid(x: Array) -> Array:
+    """Return 1 / (1 + e⁻ˣ), for where no backward pass is needed."""
+    return Sigmoid().forward(x)[0]
+
+
 ACTIVATIONS: dict[str, type[Activation]] = {
     "relu": ReLU,
     "leaky-relu": LeakyReLU,

@@ -8,8 +8,11 @@ from typing import TypeAlias
 
 from minicl.backend import Array, array_module
 from minicl.errors import InputError
+from minicl.nn.activations import sigmoid
 
 Loss: TypeAlias = Callable[[Array, Array], tuple[Array, Array]]  # (logits, y) -> (loss, dlogits)
+
+ABSENT = -1e9  # the logit of a class that takes no part: its probability is exactly 0
 
 
 def log_softmax(logits: Array) -> Array:
@@ -34,6 +37,29 @@ def cross_entropy(logits: Array, labels: Array) -> tuple[Array, Array]:
     onehot = labels[:, None] == xp.arange(classes)  # (N, K)
     loss = -log_p[xp.arange(n), labels].sum() / n
     return loss, (xp.exp(log_p) - onehot) / n
+
+
+def among(logits: Array, classes: Array) -> Array:
+    """Let only some classes compete in a softmax. `classes` is (K,), and True for those."""
+    return array_module(logits).where(classes, logits, ABSENT)
+
+
+def loss_among(loss: Loss, classes: Array, logits: Array, labels: Array) -> tuple[Array, Array]:
+    """Apply `loss` as if there were only those `classes`. The others get a gradient of 0."""
+    value, dlogits = loss(among(logits, classes), labels)
+    return value, dlogits * classes
+
+
+def binary_cross_entropy(logits: Array, targets: Array) -> tuple[Array, Array]:
+    """The loss of a yes-or-no answer, for each of the `logits` z. Returns (losses, dlogits).
+
+        loss = -t log p - (1 - t) log(1 - p)        dlogit = p - t        where p = sigmoid(z)
+
+    The `targets` t are from 0 to 1. Nothing is added up here: both results have the logits' shape.
+    """
+    xp = array_module(logits)
+    softplus = xp.maximum(logits, 0) + xp.log(1 + xp.exp(-abs(logits)))  # log(1 + eᶻ), safely
+    return softplus - targets * logits, sigmoid(logits) - targets
 
 
 def mean_squared_error(y: Array, target: Array) -> tuple[Array, Array]:

@@ -11,12 +11,11 @@ from typing import Any, TypeVar
 from minicl.backend import Array, array_module
 from minicl.edits import is_original
 from minicl.nn.layers import Cache, Grads, Layer, WithoutDx
+from minicl.nn.losses import ABSENT
 from minicl.nn.model import PerTask
 from minicl.nn.parameters import prefixed
 
 L = TypeVar("L", bound=Layer)
-
-ABSENT = -1e9  # the logit of a class that an example's task does not have: its probability is 0
 
 
 class Gate(Layer):

@@ -17,7 +17,7 @@ from minicl.strategies.buffer import Rehearsal
 class AGEM(Rehearsal):
     """Averaged GEM: removes the part of each gradient that would raise the loss on old examples.
 
-    `buffer_size` and `ratio` are those of `Rehearsal`.
+    `buffer_size`, `ratio` and `fill` are those of `Rehearsal`.
     """
 
     def constrain(self, step: Step, grads: Grads) -> Grads:

@@ -1,67 +1,45 @@
-"""Keeping a few examples of the earlier tasks, and drawing batches from them."""
+"""Rehearsal: keeping a few old examples in a buffer, and drawing batches from them."""
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from minicl.backend import Array, array_module
-from minicl.continual import Lesson
-from minicl.errors import require, require_count, require_positive
+from minicl.continual import Lesson, Step
+from minicl.errors import require, require_choice, require_positive
 from minicl.nn import Model
 from minicl.seeding import random_stream
 from minicl.strategies.base import Strategy
+from minicl.strategies.reservoir import Columns, Reservoir
 
-Columns = dict[str, Array]  # such as "x" and "y", each with a row for every example
-
-
-class Reservoir:
-    """A buffer of at most `capacity` examples. All that are offered have the same chance to stay.
-
-    Example number i, counting from 1, draws one of i places. If that is a place in the buffer,
-    which has probability capacity / i, the example takes it (Vitter, 1985).
-    """
-
-    def __init__(self, capacity: int) -> None:
-        require_count("the buffer size", capacity, least=0)
-        self.capacity, self.offered = capacity, 0
-        self.columns: Columns = {}
-
-    def __len__(self) -> int:
-        return min(self.capacity, self.offered)
-
-    def offer(self, examples: Columns, rng: np.random.Generator) -> None:
-        """Offer `examples`, arrays such as "x" and "y" with a row for each. `rng` picks places."""
-        first = next(iter(examples.values()))
-        xp, held = array_module(first), len(self)
-        before = self.offered + np.arange(len(first))  # how many came before each
-        places = np.where(before < self.capacity, before, rng.integers(before + 1))
-        self.offered += len(first)
-
-        taker = np.full(len(self), -1)  # of each place; where several took it, the last
-        np.maximum.at(taker, places[places < len(self)], np.flatnonzero(places < len(self)))
-        taken = np.flatnonzero(taker >= 0)
-        for name, new in examples.items():
-            column = xp.zeros((len(self), *new.shape[1:]), dtype=new.dtype)
-            if held:
-                column[:held] = self.columns[name]
-            column[xp.asarray(taken)] = new[xp.asarray(taker[taken])]
-            self.columns[name] = column
+__all__ = ["Columns", "Rehearsal", "Reservoir", "join"]
 
 
 class Rehearsal(Strategy):
     """A strategy that keeps up to `buffer_size` old examples. Subclass this to use them.
 
-    Each task offers the buffer every example once, after it is learned. Each step may `draw`
-    once, and gets `ratio` times as many old examples as it has new ones.
+    Each step may `draw` once, and gets `ratio` times as many old examples as it has new ones.
+    `fill` says when examples are offered to the buffer: all at once when their "task" ends, or
+    each batch after its "step". By default it is "task", and "step" in a stream.
     """
 
-    def __init__(self, buffer_size: int = 200, ratio: float = 1.0) -> None:
+    def __init__(self, buffer_size: int = 200, ratio: float = 1.0, fill: str | None = None) -> None:
         require_positive("the ratio", ratio)
         require(ratio <= 100, f"the ratio must be at most 100, not {ratio}")
-        self._buffer, self._ratio = Reservoir(buffer_size), ratio
+        require_choice("fill", "task" if fill is None else fill, ("task", "step"))
+        self._buffer, self._ratio, self._fill = Reservoir(buffer_size), ratio, fill
         self.revisits = buffer_size > 0
+
+    @property
+    def needs_boundaries(self) -> str:  # type: ignore[override]
+        return "with fill=task, its buffer is filled when a task ends" * (self._fill == "task")
+
+    def fills_each_step(self, lesson: Lesson) -> bool:
+        """Tell whether each batch of `lesson` is offered to the buffer after its step."""
+        return self._fill == "step" or lesson.in_stream
 
     def remember(self, lesson: Lesson) -> Columns:
         """Return what is to be kept of each of `lesson`'s examples: by default its x and its y."""
@@ -71,8 +49,7 @@ class Rehearsal(Strategy):
         """Return random old examples to go with the new `batch`; None while the buffer is empty."""
         if not len(self._buffer):
             return None
-        if self._planned_for != (len(self._planned_lesson.x), self._planned_lesson.batch_size):
-            self._plan_draws(self._planned_lesson)  # a later hook has changed the number of steps
+        self._keep_plan_up_to_date()
         rows = next(self._plan)[: math.ceil(self._ratio * len(batch))]
         return {name: column[rows] for name, column in self._buffer.columns.items()}
 
@@ -86,14 +63,35 @@ class Rehearsal(Strategy):
     def _plan_draws(self, lesson: Lesson) -> None:
         """All of an epoch's draws are made at once, so that no step uploads one to a GPU."""
         rng = random_stream(lesson.seed, f"replay {type(self).__name__}", lesson.task, lesson.epoch)
-        batch = min(lesson.batch_size, len(lesson.x))
-        shape = math.ceil(len(lesson.x) / batch), math.ceil(self._ratio * batch)
-        rows = rng.integers(max(len(self._buffer), 1), size=shape)
-        self._plan = iter(array_module(lesson.x).asarray(rows))
-        self._planned_lesson, self._planned_for = lesson, (len(lesson.x), lesson.batch_size)
+        buffer, count, xp = self._buffer, len(lesson.x), array_module(lesson.x)
+        batch = min(lesson.batch_size, count)
+        steps, each = math.ceil(count / batch), math.ceil(self._ratio * batch)
+        if self.fills_each_step(lesson):
+            held = np.minimum(buffer.offered + batch * np.arange(steps), buffer.capacity)
+            held = held[held > 0]  # before each step that can draw
+            rows = rng.integers(held[:, None], size=(len(held), each))
+            self._offers = buffer.plan(count, batch, rng, xp)
+        else:
+            rows = rng.integers(max(len(buffer), 1), size=(steps, each))
+        self._plan = iter(xp.asarray(rows))
+        self._planned_lesson, self._planned_for = lesson, (count, lesson.batch_size)
+
+    def _keep_plan_up_to_date(self) -> None:
+        if self._planned_for != (len(self._planned_lesson.x), self._planned_lesson.batch_size):
+            self._plan_draws(self._planned_lesson)  # a later hook has changed the number of steps
+
+    def after_step(self, step: Step) -> None:
+        if self.revisits and self.fills_each_step(self._planned_lesson):
+            self._keep_plan_up_to_date()
+            offer = next(self._offers)  # of the first rows: any replayed ones come after those
+            require(len(step.x) >= offer.size, "a buffer cannot fill from batches that a hook cuts")
+            batch = replace(self._planned_lesson, x=step.x, y=step.y)
+            self._buffer.take(self.remember(batch), offer)
 
     def after_training(self, lesson: Lesson) -> None:
-        self._buffer.offer(self.remember(lesson), random_stream(lesson.seed, "buffer", lesson.task))
+        if not self.fills_each_step(lesson):
+            rng = random_stream(lesson.seed, "buffer", lesson.task)
+            self._buffer.offer(self.remember(lesson), rng)
         vars(self).pop("_planned_lesson", None)  # or it would keep the whole task's data in memory
 
     def state(self) -> dict[str, Any]:
@@ -103,3 +101,9 @@ class Rehearsal(Strategy):
         rest = dict(state)
         vars(self._buffer).update(rest.pop("buffer"))
         super().restore(model, rest)
+
+
+def join(step: Step, old: Columns) -> None:
+    """Put the `old` examples after the new ones in the batch of `step`."""
+    xp = array_module(step.x)
+    step.x, step.y = xp.concatenate([step.x, old["x"]]), xp.concatenate([step.y, old["y"]])

@@ -1,6 +1,7 @@
 """Strategies by name, such as "ewc+replay", and which of them go together."""
 
 import re
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from itertools import combinations
 from typing import Any
@@ -11,14 +12,26 @@ from minicl.options import Piece, share_out, usual_spelling
 from minicl.plugins import is_plugin, load_plugin
 from minicl.strategies.agem import AGEM
 from minicl.strategies.base import Naive, Strategy
+from minicl.strategies.buffer import Rehearsal
+from minicl.strategies.cbp import ContinualBackprop
 from minicl.strategies.der import DERPlusPlus
+from minicl.strategies.dgr import GenerativeReplay
+from minicl.strategies.distillation import Distillation
+from minicl.strategies.er_ace import ERACE
 from minicl.strategies.ewc import EWC, OnlineEWC
+from minicl.strategies.gpm import GPM
+from minicl.strategies.icarl import ICaRL
 from minicl.strategies.joint import Joint
 from minicl.strategies.l2 import L2
+from minicl.strategies.l2_init import L2Init
 from minicl.strategies.lwf import LwF
+from minicl.strategies.packnet import PackNet
 from minicl.strategies.replay import Replay
+from minicl.strategies.shrink_perturb import ShrinkPerturb
 from minicl.strategies.si import SI
+from minicl.strategies.slda import StreamingLDA
 
+# The basic ones. All work in every setting and with every network, so a program can loop over them.
 STRATEGIES: dict[str, type[Strategy]] = {
     "naive": Naive,
     "joint": Joint,
@@ -31,23 +44,45 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "der++": DERPlusPlus,
     "agem": AGEM,
 }
+FURTHER: dict[str, type[Strategy]] = {
+    "er-ace": ERACE,
+    "dgr": GenerativeReplay,
+    "gpm": GPM,
+    "packnet": PackNet,
+    "slda": StreamingLDA,
+    "icarl": ICaRL,
+    "cbp": ContinualBackprop,
+    "l2-init": L2Init,
+    "shrink-perturb": ShrinkPerturb,
+}
+ALL_STRATEGIES = ChainMap(FURTHER, STRATEGIES)
 ALIASES = {"cumulative": "joint", "rehearsal": "replay", "a-gem": "agem", "derpp": "der++"}
 CLASHES: list[tuple[type[Strategy], type[Strategy], str]] = [
     (Naive, Strategy, "naive means that nothing is done against forgetting"),
     (Joint, Strategy, "joint trains on all the old data, which leaves nothing to protect"),
     (EWC, EWC, "they are the same penalty twice; raise its strength instead"),
     (Replay, DERPlusPlus, "DER++ replays the labels already"),
+    (Replay, ERACE, "ER-ACE replays the labels already"),
+    (DERPlusPlus, ERACE, "each replays the labels in its own way"),
+    (StreamingLDA, Strategy, "streaming LDA trains no network for another strategy to work on"),
+    (PackNet, Strategy, "PackNet alone decides which weights change, and it forgets nothing"),
+    (ICaRL, Rehearsal, "iCaRL has a buffer and a loss of its own"),
+    (ICaRL, Distillation, "iCaRL has a teacher and a loss of its own"),
+    (GenerativeReplay, LwF, "both make the network copy the same teacher"),
+    (GenerativeReplay, Rehearsal, "generative replay takes the place of a buffer"),
+    (GPM, ContinualBackprop, "replacing a unit would change what GPM protects"),
+    (GPM, ShrinkPerturb, "shrinking the weights would change what GPM protects"),
 ]
 
 
 def strategy_names(text: str) -> list[str]:
-    """The parts of "ewc+replay", each a name in `STRATEGIES` or a FILE.py:CLASS of your own."""
+    """The parts of "ewc+replay", each a name in `ALL_STRATEGIES` or a FILE.py:CLASS."""
     names = []
     for part in re.sub(r"(?i)\bder\+\+", "derpp", text).split("+"):
         name = part.strip() if is_plugin(part) else _usual(part)
         require(
-            name in STRATEGIES or is_plugin(name),
-            f"there is no strategy {name!r}: choose from {', '.join(STRATEGIES)}, "
+            name in ALL_STRATEGIES or is_plugin(name),
+            f"there is no strategy {name!r}: choose from {', '.join(ALL_STRATEGIES)}, "
             "or give your own as FILE.py:CLASS",
         )
         names.append(name)
@@ -55,7 +90,7 @@ def strategy_names(text: str) -> list[str]:
 
 
 def strategy_class(name: str) -> type[Strategy]:
-    return load_plugin(name, Strategy) if is_plugin(name) else STRATEGIES[name]
+    return load_plugin(name, Strategy) if is_plugin(name) else ALL_STRATEGIES[name]
 
 
 def strategy_piece(name: str) -> Piece:

@@ -14,6 +14,7 @@ class Joint(Strategy):
     """Trains on all examples of this task and the earlier ones: the best that one can hope for."""
 
     revisits = True
+    needs_boundaries = "it goes back to whole earlier tasks"
     _bytes = 0
 
     def before_training(self, lesson: Lesson) -> None:

@@ -24,6 +24,8 @@ class Penalty(Strategy):
     Subclass this, and write `consolidate` to say how important each one is.
     """
 
+    needs_boundaries = "it takes its anchor and the importances when a task ends"
+
     def __init__(self, strength: float = 1.0) -> None:
         require_not_negative("the strength", strength)
         self.strength = float(strength)

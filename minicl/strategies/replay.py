@@ -5,18 +5,17 @@
 The gradient is the usual one, of that larger batch. `ratio` is replayed examples per new one.
 """
 
-from minicl.backend import array_module
 from minicl.continual import Step
-from minicl.strategies.buffer import Rehearsal
+from minicl.strategies.buffer import Rehearsal, join
 
 
 class Replay(Rehearsal):
     """Experience replay: adds old examples to each batch of new ones.
 
-    It keeps `buffer_size` of them, and adds `ratio` for each new example.
+    It keeps `buffer_size` of them, and adds `ratio` for each new example. `fill` is that
+    of `Rehearsal`.
     """
 
     def before_step(self, step: Step) -> None:
         if old := self.draw(step.x):
-            xp = array_module(step.x)
-            step.x, step.y = xp.concatenate([step.x, old["x"]]), xp.concatenate([step.y, old["y"]])
+            join(step, old)

@@ -10,7 +10,7 @@ from minicl import SGD, InputError, mlp, rotated, train_continually
 from minicl.experiments import Config, Resources, ResultFolder, grid
 from minicl.experiments.depth import GrowthConfig, GrowthFolder, GrowthSweep
 from minicl.experiments.runs import choices
-from minicl.strategies import EWC
+from minicl.strategies import EWC, STRATEGIES
 from tests.helpers import stored_runs
 
 
@@ -67,7 +67,7 @@ def test_a_default_is_recorded_and_a_changed_one_is_not_pooled(sweep, tiny, tmp_
         def __init__(self, strength=99.0, samples=None):
             super().__init__(strength, samples)
 
-    monkeypatch.setattr("minicl.strategies.catalog.STRATEGIES", {"ewc": Stronger})
+    monkeypatch.setitem(STRATEGIES, "ewc", Stronger)
     with pytest.raises(InputError, match=r"another default for ewc\.strength"):
         sweep([replace(config, seed=1)])
 

@@ -36,6 +36,7 @@ def _creator(function):
 for _name in [
     "exp",
     "log",
+    "cos",
     "sqrt",
     "tanh",
     "abs",
@@ -55,6 +56,7 @@ for _name in [
     "stack",
     "matmul",
     "take",
+    "argsort",
     "copyto",
     "ascontiguousarray",
 ]:

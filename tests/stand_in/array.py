@@ -149,6 +149,7 @@ for _name in [
     "any",
     "all",
     "astype",
+    "clip",
     "copy",
     "take",
     "fill",

@@ -47,6 +47,9 @@ class Preset:
     paper_datasets: tuple[str, ...] = ()  # at the paper's size, if they are other ones
     # Further runs whose settings depend on how those of the plan came out.
     follow_up: Callable[[Sequence[Any]], Sequence[Settings]] | None = None
+    # If its plan lists candidates: what they differ in, and the metric that picks the winners.
+    tuned: tuple[str, ...] = ()
+    tuned_for: str | None = None
 
     def register(self) -> None:
         """Make it known to `minicl reproduce` and to reports."""

@@ -34,12 +34,14 @@ def tune(
     seeds: Sequence[int] = (),
     validation: float = VALIDATION,
     formats: Sequence[str] = (),
+    metric: str | None = None,
 ) -> Sweep:
     """Return a sweep of the winners among `sweep`'s runs, and print how they were chosen.
 
     Runs that differ only in the settings or options `names` compete: by default in any number but
     those of the data and the network's size. Each is run with the `seeds`, by default the first.
     It is scored on the share `validation` of the training set, in the subfolder tuning/.
+    The highest `metric` wins, by default the run's first one.
 
     An earlier winner in that folder competes too. If it loses, its test runs move to dropped/.
     """
@@ -70,7 +72,7 @@ def tune(
         for config, runs in pooled.items()
         if config.validation == validation and len(runs) == len(seeds)
     }
-    winners = {key: _choose(rivals, finished, names) for key, rivals in contests.items()}
+    winners = {key: _choose(rivals, finished, names, metric) for key, rivals in contests.items()}
 
     others = [choice for choice in earlier if choice.config.without(names) not in contests]
     beaten = {c.config for c in earlier} - {c.config for c in [*others, *winners.values()]}
@@ -83,7 +85,9 @@ def tune(
     for config in sweep.configs:
         best = winners[_candidate(config).without(names)].config
         final.append(best.replace(seed=config.seed).with_output_of(config))
-    return _like(sweep, final, folder)
+    tested = _like(sweep, final, folder)
+    tested.reproduction = sweep.reproduction
+    return tested
 
 
 def _candidate(config: Settings) -> Settings:
@@ -120,12 +124,15 @@ def _contests(
 
 
 def _choose(
-    rivals: Sequence[Settings], finished: Mapping[Any, list[Record]], names: Sequence[str]
+    rivals: Sequence[Settings],
+    finished: Mapping[Any, list[Record]],
+    names: Sequence[str],
+    metric: str | None,
 ) -> Choice:
     runs = {config: finished[config] for config in rivals if config in finished}
     require(runs, f"every candidate like {rivals[0]} diverged; try lower rates or strengths")
     first = next(iter(runs.values()))
-    metric = next(iter(first[0].metrics))
+    metric = metric or next(iter(first[0].metrics))
     scores = {config: fmean(percents(own, metric)) for config, own in runs.items()}
     best = max(scores, key=scores.__getitem__)
     tuned = [name for name in names if len(_values(rivals, name)) > 1]

@@ -10,7 +10,23 @@ from minicl.experiments.papers import (  # noqa: I001
     lipgrow,
     lipgrow_conv,
     hsu,
+    anchors,
     equal_memory,
+    stream,
+    stability_gap,
+    plasticity,
 )
 
-__all__ = ["bounds", "equal_memory", "hsu", "lipgrow", "lipgrow_conv", "why_width", "width"]
+__all__ = [
+    "anchors",
+    "bounds",
+    "equal_memory",
+    "hsu",
+    "lipgrow",
+    "lipgrow_conv",
+    "plasticity",
+    "stability_gap",
+    "stream",
+    "why_width",
+    "width",
+]

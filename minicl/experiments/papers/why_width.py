@@ -23,7 +23,7 @@ from minicl.nn.parameterisation import POWERS
 from minicl.plotting import new_figure, width_axis
 from minicl.tables import escape, mean_and_sd
 
-BASE = Config(lr=0.02, epochs=3, probes=("all",))
+BASE = Config(lr=0.02, epochs=3, probes=("cosine", "sparsity", "distance", "dead", "rank", "drift"))
 WIDTHS = (64, 256, 1024, 4096, 16384)
 USUAL_WIDTH, USUAL_SIZE, QUICK_WIDTH, QUICK_SIZE = 4096, 30_000, 1024, 3000
 FLAT = 0.5  # points for each doubling of the width. The width paper's Table 1a falls by about 1.

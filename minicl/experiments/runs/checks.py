@@ -30,18 +30,24 @@ def check_combinations(config: Config) -> None:
     if config.optimizer != "sgd":
         refuse(["momentum"], "is for SGD; Adam has its own, and a plug-in takes it by --option")
     if config.setting == "class":
+        require(
+            "packnet" not in strategy_names(config.strategy),
+            "PackNet needs to be told each example's task, which the class setting forbids; use "
+            "the task setting",
+        )
         reason = "needs to be told each example's task, which the class setting forbids"
         refuse(["heads", "input_layers", "alpha"], f"{reason}; use the task setting")
     if config.alpha < 1:
         refuse(["keep_optimizer"], "would let old momentum move the rows that a mask freezes")
-    if "lwf" in strategy_names(config.strategy):
-        reason = "which shows new examples to the old tasks' networks, needs a shared input layer"
-        refuse(["input_layers"], f"will not do: LwF, {reason}")
 
     require(0 <= config.dropout < 1, f"dropout must be from 0 to below 1, not {config.dropout}")
-    if config.scenario != "rotated":
+    if config.scenario != "stream":
+        refuse(["stream_of", "blur"], "is for the stream scenario")
+    elif config.epochs != 1:
+        refuse(["epochs"], "will not do for a stream, which is seen only once")
+    if config.source != "rotated":
         refuse(["angles"], "is for the rotated scenario")
-    if config.scenario != "split":
+    if config.source != "split":
         refuse(["class_order"], "is for the split scenario")
     if config.angles:
         require(all(map(math.isfinite, config.angles)), "the angles must be finite numbers")

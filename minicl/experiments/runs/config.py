@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from minicl.continual import TEST_ON, Hook, LearningCurves, Task
+from minicl.continual import TEST_ON, Hook, LearningCurves, OnlineAccuracy, Task, stream
 from minicl.continual.scenarios import SETTINGS
+from minicl.continual.streams import BLUR
 from minicl.data import Dataset
 from minicl.errors import require
 from minicl.experiments.engine.declaring import DATA, MOST, NETWORK, OUTPUT, TRAINING, declare
@@ -47,8 +49,14 @@ class Config(ResidualSettings):
     STEM = "width{width}"
 
     scenario: str = declare(
-        "rotated", DATA, "how tasks are made", choices=SCENARIOS, plugin="FUNCTION"
+        "rotated",
+        DATA,
+        "how tasks are made",
+        choices=ChainMap({"stream": None}, SCENARIOS),
+        plugin="FUNCTION",
     )
+    stream_of: str = declare("split", DATA, "the tasks that a stream joins", choices=SCENARIOS)
+    blur: float = declare(BLUR, DATA, "how long they overlap in a stream, as a share of a task")
     setting: str = declare("domain", DATA, "what the network must tell apart", choices=SETTINGS)
     tasks: int = declare(5, DATA, "the number of tasks", most=1000)
     angles: tuple[float, ...] = declare(
@@ -108,6 +116,7 @@ class Config(ResidualSettings):
 
     test_on: str = declare("all", OUTPUT, "the tasks to test after each one", choices=TEST_ON)
     eval_every: int | None = declare(None, OUTPUT, "also test every N steps, for learning curves")
+    online: bool = declare(False, OUTPUT, "also test on each batch before it is learned, for OA")
     movement: bool = False  # also record how far each task moves the weights
     joint: bool = declare(False, OUTPUT, "also train on all tasks at once, for JA", compare=False)
 
@@ -123,14 +132,22 @@ class Config(ResidualSettings):
             self._derive("tasks", len(self.angles))
             if self.angles == usual_angles(self.tasks):  # one run, however it is given
                 self._derive("angles", ())
-        if self.setting == "task":
+        if self.setting == "task" or "packnet" in strategy_names(self.strategy):
             self._derive("heads", "per-task")
+        if self.scenario == "stream":
+            for name, value in {"epochs": 1, "keep_optimizer": True, "online": True}.items():
+                self._derive(name, value)
         if self.optimizer in OPTIMIZERS:
             if self.lr is None:
                 self._derive("lr", arguments_of(OPTIMIZERS[self.optimizer])["lr"])
             self.make_optimizer()  # it checks its own settings, as do the hooks below
         self._make_grower()
         RateDecay(self.lr_decay)
+
+    @property
+    def source(self) -> str:
+        """The scenario that makes its tasks. Of a stream, those are the tasks that it joins."""
+        return self.stream_of if self.scenario == "stream" else self.scenario
 
     @property
     def needs_task(self) -> bool:
@@ -166,9 +183,11 @@ class Config(ResidualSettings):
         dataset = dataset.standardised() if self.standardise else dataset
         if is_plugin(self.scenario):
             return sized(self, own.make_tasks(self, dataset))
-        if self.scenario in DIVIDING:
-            return sized(self, SCENARIOS[self.scenario](self, dataset))
-        return SCENARIOS[self.scenario](self, dataset.subset(self.train_size, self.test_size))
+        if self.source in DIVIDING:
+            tasks = sized(self, SCENARIOS[self.source](self, dataset))
+        else:
+            tasks = SCENARIOS[self.source](self, dataset.subset(self.train_size, self.test_size))
+        return stream(tasks, self.blur, self.seed) if self.scenario == "stream" else tasks
 
     def make_model(
         self,
@@ -203,7 +222,8 @@ class Config(ResidualSettings):
     def make_hooks(self, tasks: Sequence[Task]) -> list[Hook]:
         """Make the run's strategies and other hooks."""
         shares = self.shares()
-        hooks = self._make_grower() + ([] if self.lr_decay == 1 else [RateDecay(self.lr_decay)])
+        hooks: list[Hook] = [OnlineAccuracy()] if self.online else []
+        hooks += self._make_grower() + ([] if self.lr_decay == 1 else [RateDecay(self.lr_decay)])
         hooks += [self.piece(name)(shares[name]) for name in strategy_names(self.strategy)]
         hooks += self.make_own_hooks(tasks)
         check_combination([hook for hook in hooks if type(hook) is not Naive or not self.hooks])

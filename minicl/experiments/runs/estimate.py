@@ -40,7 +40,7 @@ def _training_seconds(
     if config.depth > 1:
         middle = max(trial(square, 2) - trial(square, 1), 0) * (rows / square) ** 2
         step += (config.depth - 1) * middle
-    each = len(dataset.x_train) / (config.tasks if config.scenario in DIVIDING else 1)
+    each = len(dataset.x_train) / (config.tasks if config.source in DIVIDING else 1)
     steps = config.tasks * config.epochs * (config.train_size or each) / config.batch_size
     return step * steps * math.sqrt(config.batch_size / 32)  # larger batches are more efficient
 

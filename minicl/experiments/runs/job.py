@@ -13,7 +13,7 @@ from types import ModuleType
 from minicl.continual import Task, Trainer, reference_epoch
 from minicl.continual.evaluation import untrained_result
 from minicl.continual.joint import learn_jointly
-from minicl.continual.setup import running
+from minicl.continual.setup import check_run, running
 from minicl.data import Dataset
 from minicl.errors import require
 from minicl.experiments import engine
@@ -53,8 +53,8 @@ class Job(engine.Job[Config, Run]):
             if key not in made:  # only the latest are kept, since tasks may hold copies of the data
                 made = {key: _checked_tasks(config, dataset)}
             config.make_optimizer()
-            config.make_hooks(made[key])  # which refuses options that no piece has
-            config.make_model(made[key][:1])
+            hooks = config.make_hooks(made[key])  # which refuses options that no piece has
+            check_run(config.make_model(made[key][:1]), made[key], hooks, config.epochs)
 
     def train(self, dataset: Dataset, xp: ModuleType, checkpoint: Checkpoint) -> Run | None:
         config, tasks = self.config, self.config.make_tasks(dataset)
@@ -115,7 +115,7 @@ class Job(engine.Job[Config, Run]):
 
 def _small(config: Config) -> Config:
     width = config.width if is_plugin(config.network) else 1  # your own may need its real width
-    return config.replace(width=width, alpha=1.0, seed=0)
+    return config.replace(width=width, alpha=0.5 if config.alpha < 1 else 1.0, seed=0)
 
 
 def _checked_tasks(config: Config, dataset: Dataset) -> list[Task]:
@@ -125,7 +125,7 @@ def _checked_tasks(config: Config, dataset: Dataset) -> list[Task]:
         count == config.tasks,
         f"{config.scenario} makes {count} tasks, not {config.tasks}; give --tasks {count}",
     )
-    if config.scenario == "rotated" and not config.angles and config.tasks * DEGREES_PER_TASK > 360:
+    if config.source == "rotated" and not config.angles and config.tasks * DEGREES_PER_TASK > 360:
         warnings.warn(
             f"{config.tasks} tasks in steps of {DEGREES_PER_TASK} degrees pass 360, so tasks "
             "repeat; choose your own with --angles",

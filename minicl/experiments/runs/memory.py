@@ -65,7 +65,7 @@ def parameter_count(config: Config, dataset: Dataset) -> int:
         return residual_weights(inputs, config.widths, config.blocks[-1], config.network == "conv")
     own_outputs = config.heads == "per-task" or config.setting == "class"
     outputs = dataset.classes * (
-        config.tasks if own_outputs and config.scenario not in DIVIDING else 1
+        config.tasks if own_outputs and config.source not in DIVIDING else 1
     )
     return config.width * (inputs + (config.depth - 1) * config.width + outputs + config.depth)
 
@@ -102,7 +102,7 @@ def _activations(config: Config, dataset: Dataset) -> int:
 def _data(config: Config, dataset: Dataset) -> float:
     examples = config.train_size or len(dataset.x_train)
     everything = examples * config.tasks
-    if config.scenario in DIVIDING:
+    if config.source in DIVIDING:
         everything = min(everything, len(dataset.x_train))
     if config.strategy == "joint":  # the tasks' own arrays, and all of them in one
         examples += 2 * everything
@@ -111,7 +111,7 @@ def _data(config: Config, dataset: Dataset) -> float:
     examples += 2 * min(config.buffer_size or 0, everything)
     tests = round(config.validation * len(dataset.x_train)) or len(dataset.x_test)
     one = min(tests, config.test_size or tests)
-    kept = min(one * config.tasks, tests) if config.scenario in DIVIDING else one * config.tasks
+    kept = min(one * config.tasks, tests) if config.source in DIVIDING else one * config.tasks
     inputs = math.prod(_padded_shape(config, dataset))
     # 1.25 is for floats and rotated bytes. The test sets that fit are kept ready as floats.
     return 1.25 * (examples + one) * inputs + min((kept - one) * inputs, KEPT_BYTES / 4)

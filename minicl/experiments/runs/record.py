@@ -10,6 +10,7 @@ import numpy as np
 
 from minicl.continual import Hook, LearningCurves, Result
 from minicl.continual.measurements import Measurements
+from minicl.continual.metrics import stability_metrics
 from minicl.experiments.engine.record import Record, settings_in
 from minicl.experiments.runs.config import Config
 from minicl.growth import Grower, Growth
@@ -17,6 +18,7 @@ from minicl.nn import Model
 from minicl.strategies.base import Strategy, size_in_bytes
 
 METRICS = ("AA", "AF", "LA", "JA")
+ALL_METRICS = (*METRICS, "OA", "min-ACC", "WC-ACC")  # these are measured only if asked for
 EXTRAS = ("data_digest", "movement", "growths", "memory_bytes", "curves")
 
 
@@ -35,7 +37,7 @@ class Run(Record):
 
     @property
     def metrics(self) -> dict[str, float]:
-        return self.result.metrics
+        return self.result.metrics | (stability_metrics(**self.curves) if self.curves else {})
 
     @property
     def summary(self) -> str:
@@ -48,7 +50,7 @@ class Run(Record):
     def csv_row(self) -> dict[str, Any]:
         result = self.result
         row = self.settings_used() | {"effective_setting": result.setting}
-        row |= dict.fromkeys(METRICS) | result.all_metrics
+        row |= dict.fromkeys(METRICS) | result.all_metrics | self.metrics
         row |= {"backend": result.backend, "train_seconds": result.train_seconds}
         return row | {
             "memory_bytes": self.memory_bytes or None,
@@ -67,7 +69,7 @@ class Run(Record):
                 self.curves = {"steps": hook.steps, "accuracy": hook.accuracy, "ends": hook.ends}
 
     def to_json(self) -> dict[str, Any]:
-        measured = vars(self.result) | {"metrics": self.result.all_metrics}
+        measured = vars(self.result) | {"metrics": self.result.all_metrics | self.metrics}
         del measured["joint_accuracy"]  # it is among the metrics
         measured |= {name: getattr(self, name) for name in EXTRAS}
         return {"config": self.settings_used(), **measured, **self.environment}

@@ -9,7 +9,7 @@ from minicl.experiments.engine.record import percents, pool_seeds
 from minicl.experiments.engine.settings import differing, without_files
 from minicl.experiments.runs.config import Config
 from minicl.experiments.runs.published import paper_row
-from minicl.experiments.runs.record import METRICS, Run
+from minicl.experiments.runs.record import ALL_METRICS, Run
 from minicl.growth.grower import in_words
 from minicl.output import as_typed
 from minicl.tables import escape, mean_and_sd
@@ -19,7 +19,7 @@ SPANS = 5
 
 
 def add_summary(
-    report: Report, runs: Sequence[Run], scaled: bool = False, metrics: Sequence[str] = METRICS
+    report: Report, runs: Sequence[Run], scaled: bool = False, metrics: Sequence[str] = ALL_METRICS
 ) -> None:
     """Add a row for each configuration. Those that differ only in width go together."""
     groups = pool_seeds(runs)
@@ -54,7 +54,13 @@ def add_summary(
 
     notes = "Percent" + (", mean ± SD over seeds" if len(groups) < len(runs) else "")
     notes += ". AA average accuracy, AF average forgetting, LA learning accuracy"
-    notes += ", JA joint accuracy." if "JA" in metrics else "."
+    notes += ", JA joint accuracy" * ("JA" in metrics) + ", OA online accuracy" * ("OA" in metrics)
+    notes += "."
+    if "min-ACC" in metrics:
+        notes += (
+            "\nmin-ACC is the mean of the earlier tasks' lowest accuracies since each ended. "
+            "WC-ACC also counts the last task."
+        )
     if any(config.validation for config in groups):
         which = "All" if all(c.validation for c in groups) else "Rows with a validation share"
         notes += f"\n{which} are measured on the validation split, and not on the test set."

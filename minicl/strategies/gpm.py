@@ -1,0 +1,129 @@
+"""Gradient Projection Memory (Saha et al., 2021): learn only in directions that are still free.
+
+A layer computes W a. If a change ΔW has ΔW a = 0 for the old tasks' inputs a, they notice nothing.
+So each layer keeps an orthonormal basis M of those inputs, and its gradient G loses its part in M:
+
+    G ← G - G M Mᵀ
+
+For a batch of inputs A, G is dyᵀ A. So it is the same, and much cheaper, to project A instead.
+A bias is treated as the weight of one more input, which is always 1.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from minicl.backend import Array, array_module, to_host
+from minicl.continual import Hook, Lesson, Step, Task
+from minicl.errors import require, require_count, require_positive
+from minicl.nn import SGD, Cache, Grads, Layer, Linear, Model
+from minicl.seeding import random_stream
+from minicl.strategies.base import Strategy
+from minicl.strategies.needs import require_whole_network, shared_layers
+
+
+class GPM(Strategy):
+    """Gradient Projection Memory: keeps each layer's outputs the same on the old tasks' inputs.
+
+    After a task, each basis grows until it covers the share `threshold` of the inputs from so many
+    `samples`. A list gives each layer its own share. A task adds at most `directions` to a basis.
+    """
+
+    needs_boundaries = "it finds the inputs to protect when a task ends"
+
+    def __init__(
+        self,
+        threshold: float | Sequence[float] = (0.95, 0.99),
+        samples: int = 300,
+        directions: int | None = None,
+    ) -> None:
+        self._thresholds = list(threshold) if isinstance(threshold, list | tuple) else [threshold]
+        for share in self._thresholds or [None]:
+            require_positive("the threshold", share)
+            require(share <= 1, f"the threshold is a share, at most 1, not {share}")
+        require_count("the number of samples", samples, most=10_000)
+        if directions is not None:
+            require_count("the number of directions", directions)
+        self._samples, self._directions = samples, directions
+        self.bases: dict[str, Array] = {}  # M by layer, each (inputs, directions)
+
+    def check_run(self, model: Model, tasks: Sequence[Task], hooks: Sequence[Hook]) -> None:
+        require_whole_network("GPM", model, hooks)
+        for name, layer in shared_layers(model).walk():
+            covered = type(layer) is Linear or not (layer.params or layer.buffers)
+            require(covered, f"GPM protects Linear layers only, not {name}; use an mlp")
+
+    def before_training(self, lesson: Lesson) -> None:
+        if lesson.task == 0:
+            self.bases = {}
+        layers = _linear_layers(lesson.model)
+        self._layers = {name: Projected(layers[name], M) for name, M in self.bases.items()}
+        self._network = lesson.network.replacing(self._layers)
+
+    def before_epoch(self, lesson: Lesson) -> None:
+        # Adam, old momentum, weight decay or a penalty would still move W along M.
+        rule, others = lesson.optimizer, [hook for hook in lesson.hooks if hook is not self]
+        plain = type(rule) is SGD and not (rule.momentum or rule.weight_decay)
+        self._leaks = not plain or any(hook.changes_gradient for hook in others)
+
+    def before_step(self, step: Step) -> None:
+        step.network = self._network
+
+    def after_step(self, step: Step) -> None:
+        if self._leaks:
+            for layer in self._layers.values():
+                layer.undo_change_along_basis()
+
+    def after_training(self, lesson: Lesson) -> None:
+        xp, rng = array_module(lesson.x), random_stream(lesson.seed, "gpm", lesson.task)
+        x = lesson.x[xp.asarray(rng.permutation(len(lesson.x))[: self._samples])]
+        for i, (name, layer) in enumerate(_linear_layers(lesson.model).items()):
+            A = to_host(lesson.model.inputs_of(name, x, lesson.task)).astype(np.float64)
+            A = np.column_stack([A, np.ones(len(A))]) if "b" in layer.params else A
+            M = to_host(self.bases.get(name, A.T[:, :0]))
+            threshold = self._thresholds[min(i, len(self._thresholds) - 1)]
+            new = new_directions(M, A.T, threshold)[:, : self._directions]
+            self.bases[name] = xp.asarray(np.column_stack([M, new]), dtype=x.dtype)
+
+
+def new_directions(M: Array, R: Array, threshold: float) -> Array:
+    """Return the fewest columns to add to the basis `M`, so that it covers `threshold` of ‖R‖².
+
+    `R` has an input in each column. The best columns are the left singular vectors of what M leaves
+    of R, and each covers the square of its singular value.
+    """
+    M = np.linalg.qr(M.astype(np.float64))[0]  # orthonormal again, after its time in float32
+    U, singular, _ = np.linalg.svd(R - M @ (M.T @ R), full_matrices=False)
+    left = np.cumsum(singular[::-1] ** 2)[::-1]  # left[i] stays uncovered if we take i columns
+    return U[:, left > max(1 - threshold, 1e-12) * (R * R).sum()]
+
+
+class Projected(Linear):
+    """The same weights as `layer`, but their gradient has no part in the basis `M`."""
+
+    def __init__(self, layer: Layer, M: Array) -> None:
+        self.params, inputs = layer.params, layer.params["W"].shape[1]
+        self.M, self.M_bias = M[:inputs], M[inputs] if "b" in layer.params else None
+        self.protected = self._along_basis()
+
+    def param_grads(self, dy: Array, x: Cache) -> Grads:
+        if self.M_bias is None:
+            return {"W": dy.T @ (x - (x @ self.M) @ self.M.T)}
+        along = x @ self.M + self.M_bias  # (N, directions): [x, 1] M
+        return {"W": dy.T @ (x - along @ self.M.T), "b": (1 - along @ self.M_bias) @ dy}
+
+    def undo_change_along_basis(self) -> None:
+        """Make W M what it was when the task began. That projects the optimiser's whole update."""
+        change = self._along_basis() - self.protected
+        self.params["W"] -= change @ self.M.T
+        if self.M_bias is not None:
+            self.params["b"] -= change @ self.M_bias
+
+    def _along_basis(self) -> Array:
+        along = self.params["W"] @ self.M
+        return along if self.M_bias is None else along + self.params["b"][:, None] * self.M_bias
+
+
+def _linear_layers(model: Model) -> dict[str, Layer]:
+    """A task's own head or input layer needs no protection, since no other task trains it."""
+    return {name: layer for name, layer in shared_layers(model).walk() if type(layer) is Linear}
