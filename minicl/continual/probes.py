@@ -126,9 +126,9 @@ class WeightSize(Probe):
     """After each task, logs the mean of |θ| over the parameters that the task has trained."""
 
     def measure(self, model: Model, task: int) -> None:
-        self.log(
-            "weight_size", abs(_vector([*model.subnetwork(task).parameters().values()])).mean()
-        )
+        params = model.subnetwork(task).parameters().values()
+        total = sum(float(abs(p).sum(dtype=np.float64)) for p in params)
+        self.log("weight_size", total / sum(p.size for p in params))
 
 
 class DeadUnits(Probe):

@@ -11,7 +11,7 @@ from the new task then rises along a straight line, from 0 to 1.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import ModuleType
 
 import numpy as np
@@ -51,10 +51,15 @@ class Stretch(Task):
 
     in_stream = True
 
-    tasks: tuple[Task, ...]
+    tasks: tuple[Task, ...] = field(repr=False)
     t: int
     width: float  # of the blur, in examples
     seed: int
+
+    def __post_init__(self) -> None:
+        whole = self.tasks[self.t]
+        unchanged = self.dataset is whole.dataset and self.transform is whole.transform
+        require(unchanged, "a stream cannot be changed; change its tasks, and then call stream")
 
     def train_data(self, xp: ModuleType = np, dtype: DTypeLike = np.float32) -> tuple[Array, Array]:
         """Return the examples of this stretch, in the order in which they arrive."""

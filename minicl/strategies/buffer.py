@@ -81,12 +81,11 @@ class Rehearsal(Strategy):
             self._plan_draws(self._planned_lesson)  # a later hook has changed the number of steps
 
     def after_step(self, step: Step) -> None:
-        if self.revisits and self.fills_each_step(self._planned_lesson):
+        if (lesson := vars(self).get("_planned_lesson")) and self.fills_each_step(lesson):
             self._keep_plan_up_to_date()
             offer = next(self._offers)  # of the first rows: any replayed ones come after those
             require(len(step.x) >= offer.size, "a buffer cannot fill from batches that a hook cuts")
-            batch = replace(self._planned_lesson, x=step.x, y=step.y)
-            self._buffer.take(self.remember(batch), offer)
+            self._buffer.take(self.remember(replace(lesson, x=step.x, y=step.y)), offer)
 
     def after_training(self, lesson: Lesson) -> None:
         if not self.fills_each_step(lesson):

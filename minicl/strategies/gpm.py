@@ -26,7 +26,8 @@ class GPM(Strategy):
     """Gradient Projection Memory: keeps each layer's outputs the same on the old tasks' inputs.
 
     After a task, each basis grows until it covers the share `threshold` of the inputs from so many
-    `samples`. A list gives each layer its own share. A task adds at most `directions` to a basis.
+    `samples`. A list has a share for each layer, and its last is for all the rest. One task adds at
+    most so many `directions` to a basis.
     """
 
     needs_boundaries = "it finds the inputs to protect when a task ends"
@@ -37,8 +38,9 @@ class GPM(Strategy):
         samples: int = 300,
         directions: int | None = None,
     ) -> None:
-        self._thresholds = list(threshold) if isinstance(threshold, list | tuple) else [threshold]
-        for share in self._thresholds or [None]:
+        self._thresholds: list[float] = np.ravel(threshold).tolist()
+        require(self._thresholds, "give at least one threshold")
+        for share in self._thresholds:
             require_positive("the threshold", share)
             require(share <= 1, f"the threshold is a share, at most 1, not {share}")
         require_count("the number of samples", samples, most=10_000)

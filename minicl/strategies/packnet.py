@@ -79,22 +79,24 @@ class PackNet(Strategy):
 
     def before_epoch(self, lesson: Lesson) -> None:
         if lesson.epoch == self._prune_at:
-            for name, W in self._weights.items():
-                self._prune(W, self.owners[name], lesson.task, lesson.tasks)
+            self._prune(lesson.task, lesson.tasks)
             self._train_only(lesson.task)
 
-    def _prune(self, W: Array, owners: Array, task: int, tasks: int) -> None:
-        """Give `task` the largest free weights of `W`, and set the other free ones to 0."""
+    def _prune(self, task: int, tasks: int) -> None:
+        """Give `task` the largest free weights of each layer, and set the other free ones to 0."""
         share = self._share or 1 / tasks
-        count = round(share * (task + 1) * W.size) - round(share * task * W.size)
-        free = np.flatnonzero(to_host(owners) == tasks)
-        largest_first = free[np.argsort(-abs(to_host(W).ravel()[free]), kind="stable")]
-        kept = largest_first[:count] if W.ndim > 1 else free
-        owners.ravel()[array_module(W).asarray(kept)] = task
-        W *= owners < tasks
+        for name, W in self._weights.items():
+            count = round(share * (task + 1) * W.size) - round(share * task * W.size)
+            free = np.flatnonzero(to_host(self.owners[name]) == tasks)
+            largest_first = free[np.argsort(-abs(to_host(W).ravel()[free]), kind="stable")]
+            kept = largest_first[:count] if W.ndim > 1 else free
+            self.owners[name].ravel()[array_module(W).asarray(kept)] = task
+            W *= self.owners[name] < tasks
+        self.packed = task + 1
 
     def after_training(self, lesson: Lesson) -> None:
-        self.packed += 1
+        if self.packed == lesson.task:  # a hook has ended the task early
+            self._prune(lesson.task, lesson.tasks)
 
     def class_scores(self, network: Sequential, x: Array, task: int) -> Array | None:
         if task >= self.packed:

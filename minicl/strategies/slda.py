@@ -19,10 +19,10 @@ import numpy as np
 
 from minicl.backend import Array, array_module, to_host
 from minicl.continual import Hook, Lesson, Step, Task
-from minicl.errors import require, require_positive
+from minicl.errors import DivergenceError, require, require_positive
 from minicl.nn import Grads, Model, Sequential
 from minicl.strategies.base import Strategy
-from minicl.strategies.needs import require_shared_inputs, require_whole_network
+from minicl.strategies.needs import require_shared_inputs
 from minicl.strategies.templates import template_scores
 
 MOST_INPUTS = 10_000  # S then takes 800 MB
@@ -45,7 +45,6 @@ class StreamingLDA(Strategy):
 
     def check_run(self, model: Model, tasks: Sequence[Task], hooks: Sequence[Hook]) -> None:
         require_shared_inputs("streaming LDA", model)
-        require_whole_network("streaming LDA", model, hooks)
         require(
             tasks[0].inputs <= MOST_INPUTS,
             f"streaming LDA keeps a number for each pair of inputs, so it takes at most "
@@ -79,6 +78,15 @@ class StreamingLDA(Strategy):
         means = s[n > 0] / n[n > 0, None]
         return (to_host(self.squares) - s[n > 0].T @ means) / n.sum()
 
+    def _cholesky_factor(self) -> Array:
+        shrunk = (1 - self.shrinkage) * self.covariance()
+        shrunk[np.diag_indices_from(shrunk)] += self.shrinkage
+        try:
+            return np.linalg.cholesky(shrunk)
+        except np.linalg.LinAlgError:
+            advice = f"try a larger shrinkage than {self.shrinkage:g}, or standardise the inputs"
+            raise DivergenceError(f"the covariance has no inverse; {advice}") from None
+
     def class_scores(self, network: Sequential, x: Array, task: int) -> Array | None:
         from scipy.linalg import solve_triangular
 
@@ -86,9 +94,7 @@ class StreamingLDA(Strategy):
         if group >= len(self.counts) or not (counts := to_host(self.counts[group])).any():
             return None  # nothing is known yet, and the untrained network's guess is as good as any
         if self._factor is None:
-            shrunk = (1 - self.shrinkage) * self.covariance()
-            shrunk[np.diag_indices_from(shrunk)] += self.shrinkage
-            self._factor = np.linalg.cholesky(shrunk)
+            self._factor = self._cholesky_factor()
         # After multiplying by L⁻¹, the distance above is the ordinary one.
         seen = np.flatnonzero(counts)
         means = to_host(self.sums[group])[seen] / counts[seen, None]

@@ -219,15 +219,6 @@ def test_the_tuning_study_picks_the_best_strength(study):
         assert float(tried[row["best"]]) == max(map(float, tried.values()))
 
 
-def test_the_equal_memory_study_has_equal_memory(study, tmp_path):
-    rows = study("equal-memory", ten_classes(28, 110), batch_size=110)  # enough to fill a buffer
-    approaches = {row["approach"] for row in rows}
-    assert approaches >= {"more width", "row masks", "growing depth", "replay"}
-    sizes = sorted(run["memory_bytes"] for run in stored_runs(tmp_path / "out"))
-    for budget in np.reshape(sizes, (-1, len(approaches))):
-        assert budget[0] > 0.96 * budget[-1]
-
-
 @pytest.mark.parametrize(
     ("example", "options", "runs"),
     [

@@ -31,7 +31,7 @@ from minicl.nn import (
     cross_entropy,
     dense_branch,
 )
-from minicl.strategies import STRATEGIES, make_strategies
+from minicl.strategies import ALL_STRATEGIES, make_strategies
 from tests.continual.own.dead_units import DeadUnits
 from tests.continual.own.nearest_mean import NearestMean
 from tests.continual.own.sigmoid_loss import SigmoidLoss
@@ -43,7 +43,15 @@ IMAGES = Dataset(
 )
 TASKS = permuted(IMAGES, 3)
 WIDTH = 6
-REASONS = ["do not combine", "Linear layers only", "shared input layer", "cannot be kept"]
+REASONS = [
+    "do not combine",
+    "use only one",
+    "Linear layers only",
+    "shared input layer",
+    "cannot be kept",
+]
+REASONS += ["no row masks", "does not grow", "per-task layers", "a head of its own", "use an mlp"]
+SMALL = {"dgr": {"units": 4, "code": 2}, "cbp": {"rate": 0.1, "maturity": 2}}
 
 
 class OwnBlock(Layer):
@@ -114,7 +122,7 @@ NORMS = {
 }
 MIXES = st.fixed_dictionaries(
     {
-        "strategies": st.lists(st.sampled_from([*STRATEGIES][1:]), max_size=2, unique=True),
+        "strategies": st.lists(st.sampled_from([*ALL_STRATEGIES][1:]), max_size=2, unique=True),
         "hooks": st.lists(st.sampled_from([*HOOKS]), max_size=3, unique=True),
         "norm": st.sampled_from([*NORMS]),
         "masks": st.sampled_from([False, False, False, True]),
@@ -140,7 +148,8 @@ def start(mix, tested=False):
     model = Model(layers | {"head": linear(WIDTH, 3, mix["heads"])}, masks).astype(np.float64)
 
     own = [HOOKS[name]() for name in mix["hooks"]]
-    strategies = make_strategies("+".join(mix["strategies"])) if mix["strategies"] else []
+    options = {key: v for name in mix["strategies"] for key, v in SMALL.get(name, {}).items()}
+    strategies = make_strategies("+".join(mix["strategies"]), options) if mix["strategies"] else []
     hooks = [Grower([1, 2], BetweenTasks())] if mix["growth"] else []
     hooks += own + strategies if mix["hooks first"] else strategies + own
     hooks += [LearningCurves(TASKS, every=3 if tested else 1000)]

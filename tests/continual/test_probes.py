@@ -115,7 +115,7 @@ def test_probes_fit_any_run_and_do_not_change_it(xp, name):
     train(plain.to(xp), TASKS, SGD(), 1, 8, hooks=hooks)
     found = values(train(probed.to(xp), TASKS, SGD(), 1, 8, hooks=[*more, *all_probes()]))
     assert_same_arrays(plain, probed)
-    assert len(found) == 8 and all(np.isfinite(series).all() for series in found.values())
+    assert len(found) == 9 and all(np.isfinite(series).all() for series in found.values())
 
 
 def test_growing_alone_is_no_distance():
@@ -138,4 +138,4 @@ def test_a_run_with_probes_under_mup_resumes_exactly(tmp_path, digits):
     whole = job.run(digits, tmp_path / "a.npz")
     while (staged := job.run(digits, tmp_path / "b.npz", one_stage=True)) is None:
         pass
-    assert staged.measurements == whole.measurements and len(whole.measurements) == 9
+    assert staged.measurements == whole.measurements and len(whole.measurements) == 10

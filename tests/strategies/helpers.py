@@ -1,6 +1,7 @@
 """Tiny problems, a hook that records a run, and the Fisher information by its definition."""
 
 import numpy as np
+import pytest
 
 from minicl import SGD, Hook, mlp, train_continually
 from minicl.continual import with_new_classes
@@ -69,7 +70,8 @@ class Witness(Hook):
             {"task": self.lesson.task, "before": self.before, "after": self._model()}
             | {"plain": self._whole(step.grads), "whole": self._whole(self.optimizer.grads)}
             | {"trained": self._whole({k: np.ones_like(g) for k, g in step.grads.items()})}
-            | {"x": self.x[:, :3], "y": self.y}
+            | {"x": self.x[:, :3], "y": self.y, "weight": step.weight}
+            | {"joined x": step.x, "joined y": step.y}
         )
 
     def after_task(self, model, result):
@@ -122,3 +124,18 @@ def tiny_config(strategy, variant):
         common | {"scenario": "permuted", "batch_size": 8} | gentle(strategy) | VARIANTS[variant]
     )
     return Config(strategy=strategy, **settings)
+
+
+def assert_steps_follow(steps, loss):
+    """The optimiser got the gradient of `loss(step)`, which is computed from step["before"]."""
+    rng = np.random.default_rng(0)
+    for step in steps:
+        for name, param in step["before"].parameters().items():
+            direction, start = rng.normal(size=param.shape), param.copy()
+            ends = []
+            for h in (1e-6, -1e-6):
+                param[...] = start + h * direction
+                ends.append(loss(step))
+            param[...] = start
+            found = (step["whole"][name] * direction).sum() / step["weight"]
+            assert found == pytest.approx((ends[0] - ends[1]) / 2e-6, abs=1e-7), name

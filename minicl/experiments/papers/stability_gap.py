@@ -64,8 +64,8 @@ def analyse(report: Report, runs: Sequence[Run]) -> None:
     finish(axes, "Steps", "Accuracy on task 1 (%)")
     notes = (
         "Percent, mean ± SD over seeds. The first four columns follow task 1 while task 2 is "
-        "learned.\nIn van de Ven's example on MNIST, it falls from 92 to about 86.5 within 80 steps "
-        "(read from a plot by eye)."
+        "learned.\nIn van de Ven's example on MNIST, it falls from 92 to about 86.5 within 80 "
+        "steps (read from a plot by eye)."
     )
     report.table(rows, notes=notes)
     report.figure(figure, runs, spread="Bands")

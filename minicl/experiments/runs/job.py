@@ -103,7 +103,7 @@ class Job(engine.Job[Config, Run]):
                 if last or saves:
                     run.read(model, hooks)  # now, since hooks do not save what they can make again
                 if saves:
-                    if not config.keep_optimizer:
+                    if not (config.keep_optimizer or tasks[t].in_stream):
                         trainer.optimizer.reset()  # the next task would, so it need not be saved
                     with pace.writing():
                         checkpoint.save(model, trainer.optimizer, hooks, run.to_json())

@@ -12,7 +12,7 @@ from minicl.continual.evaluation import KEPT_BYTES
 from minicl.continual.probes import EXAMPLES
 from minicl.data import Dataset
 from minicl.experiments.runs.choices import DIVIDING
-from minicl.strategies.catalog import strategy_names
+from minicl.strategies.catalog import options_of, strategy_names
 from minicl.strategies.fisher import FISHER_BATCH
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def probe_copies(probes: Sequence[str]) -> int:
 
 def largest_batch(batch_size: int, examples: int, probes: Sequence[str]) -> int:
     """Return the most examples that go through the network at once. A probe may take more."""
-    probed = EXAMPLES if {*probes} - {"distance"} else 0  # which looks only at the weights
+    probed = EXAMPLES if {*probes} - {"distance", "size"} else 0  # those look only at the weights
     return min(max(batch_size, probed), examples)
 
 
@@ -83,7 +83,18 @@ def peak_bytes(config: Config, dataset: Dataset) -> int:
         trained = parameter_count(replace(config, input_layers="shared"), dataset)
     working = extras * trained + _activations(config, dataset)
     held = (1 + probe_copies(config.probes)) * weights
-    return int(4 * (held + active * working + _data(config, dataset)))
+    return int(4 * (held + active * working + _data(config, dataset) + _beside(config, dataset)))
+
+
+def _beside(config: Config, dataset: Dataset) -> int:
+    """What strategies hold whose size does not follow the network's, in float32 numbers."""
+    inputs, names = math.prod(_padded_shape(config, dataset)), strategy_names(config.strategy)
+    if "slda" in names:  # S, Σ, its factor and a temporary, in float64
+        return 8 * inputs**2
+    if "dgr" in names:  # the VAE, with its gradient, Adam's arrays and the old decoder
+        options = options_of("dgr") | config.shares()["dgr"]
+        return 8 * options["units"] * (2 * inputs + 2 * options["units"] + 3 * options["code"])
+    return 0
 
 
 def _activations(config: Config, dataset: Dataset) -> int:
@@ -108,6 +119,8 @@ def _data(config: Config, dataset: Dataset) -> float:
         examples += 2 * everything
     elif config.joint:
         examples += everything
+    if config.scenario == "stream" or "icarl" in strategy_names(config.strategy):
+        examples += min(2 * (config.train_size or len(dataset.x_train)), everything)  # copies
     examples += 2 * min(config.buffer_size or 0, everything)
     tests = round(config.validation * len(dataset.x_train)) or len(dataset.x_test)
     one = min(tests, config.test_size or tests)
