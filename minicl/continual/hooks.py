@@ -29,6 +29,7 @@ class Step:
     grads: Grads = field(default_factory=dict)  # of the loss on x and y; do not modify them
     loss_function: Loss = cross_entropy
     weight: float = 1.0  # multiplies the whole gradient; below 1 only for a very short last batch
+    rows: Array | None = None  # of `lesson.x`, from which the batch was taken
 
 
 class Origin(NamedTuple):

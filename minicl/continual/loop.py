@@ -84,10 +84,10 @@ def reference_epoch(
     called in each step. `loss` is the loss function, by default the cross-entropy.
     """
     params = network.parameters()  # not copies: the optimiser changes the network through these
-    total = array_module(x).zeros((), dtype=x.dtype)
+    total, loss = array_module(x).zeros((), dtype=x.dtype), loss or cross_entropy
     for start in range(0, len(order), batch_size):
         batch = order[start : start + batch_size]
-        step = Step(network, params, x[batch], y[batch], loss_function=loss or cross_entropy)
+        step = Step(network, params, x[batch], y[batch], loss_function=loss, rows=batch)
         if len(batch) < batch_size < len(order):  # the last batch, of the examples left over
             step.weight = batch_weight(len(batch), batch_size)
         with short_batch(step.weight < 1):  # batch norm needs to know

@@ -13,8 +13,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from minicl.backend import Array, array_module, to_host
+from minicl.backend import Array, array_module, in_chunks, to_host
 from minicl.continual import Hook, Lesson, Step, Task
+from minicl.continual.hooks import overrides
 from minicl.errors import require, require_count, require_positive
 from minicl.nn import SGD, Cache, Grads, Layer, Linear, Model
 from minicl.seeding import random_stream
@@ -48,6 +49,8 @@ class GPM(Strategy):
             require_count("the number of directions", directions)
         self._samples, self._directions = samples, directions
         self.bases: dict[str, Array] = {}  # M by layer, each (inputs, directions)
+        self._x: Array | None = None  # the task's examples,
+        self._data: Array | None = None  # and the same, projected
 
     def check_run(self, model: Model, tasks: Sequence[Task], hooks: Sequence[Hook]) -> None:
         require_whole_network("GPM", model, hooks)
@@ -61,15 +64,23 @@ class GPM(Strategy):
         layers = _linear_layers(lesson.model)
         self._layers = {name: Projected(layers[name], M) for name, M in self.bases.items()}
         self._network = lesson.network.replacing(self._layers)
+        self._others = [hook for hook in lesson.hooks if hook is not self]
+        self._x = self._data = None
 
     def before_epoch(self, lesson: Lesson) -> None:
         # Adam, old momentum, weight decay or a penalty would still move W along M.
-        rule, others = lesson.optimizer, [hook for hook in lesson.hooks if hook is not self]
+        rule = lesson.optimizer
         plain = type(rule) is SGD and not (rule.momentum or rule.weight_decay)
-        self._leaks = not plain or any(hook.changes_gradient for hook in others)
+        self._leaks = not plain or any(hook.changes_gradient for hook in self._others)
+        # The first layer's inputs are the data. Unless a hook may change that, project it once.
+        self._first = self._layers.get(next(iter(lesson.network.children)))
+        if self._first and lesson.x is not self._x and not any(map(_changes_data, self._others)):
+            self._x, self._data = lesson.x, in_chunks(self._first.project, lesson.x)
 
     def before_step(self, step: Step) -> None:
         step.network = self._network
+        if self._first and self._data is not None and step.rows is not None:
+            self._first.ready = self._data[step.rows]
 
     def after_step(self, step: Step) -> None:
         if self._leaks:
@@ -77,11 +88,12 @@ class GPM(Strategy):
                 layer.undo_change_along_basis()
 
     def after_training(self, lesson: Lesson) -> None:
+        self._x = self._data = None
         xp, rng = array_module(lesson.x), random_stream(lesson.seed, "gpm", lesson.task)
         x = lesson.x[xp.asarray(rng.permutation(len(lesson.x))[: self._samples])]
         for i, (name, layer) in enumerate(_linear_layers(lesson.model).items()):
             A = to_host(lesson.model.inputs_of(name, x, lesson.task)).astype(np.float64)
-            A = np.column_stack([A, np.ones(len(A))]) if "b" in layer.params else A
+            A = _with_ones(A) if "b" in layer.params else A
             M = to_host(self.bases.get(name, A.T[:, :0]))
             threshold = self._thresholds[min(i, len(self._thresholds) - 1)]
             new = new_directions(M, A.T, threshold)[:, : self._directions]
@@ -103,27 +115,43 @@ def new_directions(M: Array, R: Array, threshold: float) -> Array:
 class Projected(Linear):
     """The same weights as `layer`, but their gradient has no part in the basis `M`."""
 
+    ready: Array | None = None  # `project(x)` of the present batch, if that is known already
+
     def __init__(self, layer: Layer, M: Array) -> None:
-        self.params, inputs = layer.params, layer.params["W"].shape[1]
-        self.M, self.M_bias = M[:inputs], M[inputs] if "b" in layer.params else None
+        self.params, self.M, self.inputs = layer.params, M, layer.params["W"].shape[1]
         self.protected = self._along_basis()
 
+    def project(self, x: Array) -> Array:
+        """Return A - A M Mᵀ for the inputs A, which are `x` and any bias's 1."""
+        A = _with_ones(x) if "b" in self.params else x
+        return A - (A @ self.M) @ self.M.T
+
     def param_grads(self, dy: Array, x: Cache) -> Grads:
-        if self.M_bias is None:
-            return {"W": dy.T @ (x - (x @ self.M) @ self.M.T)}
-        along = x @ self.M + self.M_bias  # (N, directions): [x, 1] M
-        return {"W": dy.T @ (x - along @ self.M.T), "b": (1 - along @ self.M_bias) @ dy}
+        return self._outer(dy, self.project(x) if self.ready is None else self.ready)
 
     def undo_change_along_basis(self) -> None:
         """Make W M what it was when the task began. That projects the optimiser's whole update."""
         change = self._along_basis() - self.protected
-        self.params["W"] -= change @ self.M.T
-        if self.M_bias is not None:
-            self.params["b"] -= change @ self.M_bias
+        for name, part in self._outer(change.T, self.M.T).items():
+            self.params[name] -= part
+
+    def _outer(self, dy: Array, A: Array) -> Grads:
+        """Return dyᵀ A, as a part for W and, from A's last column, a part for b."""
+        parts = {"W": dy.T @ A[:, : self.inputs]}
+        return parts | {"b": dy.T @ A[:, -1]} if "b" in self.params else parts
 
     def _along_basis(self) -> Array:
-        along = self.params["W"] @ self.M
-        return along if self.M_bias is None else along + self.params["b"][:, None] * self.M_bias
+        along = self.params["W"] @ self.M[: self.inputs]
+        return along + self.params["b"][:, None] * self.M[-1] if "b" in self.params else along
+
+
+def _with_ones(x: Array) -> Array:
+    xp = array_module(x)
+    return xp.concatenate([x, xp.ones((len(x), 1), dtype=x.dtype)], axis=1)
+
+
+def _changes_data(hook: Hook) -> bool:
+    return hook.acts_on_steps or overrides(hook, "before_epoch")
 
 
 def _linear_layers(model: Model) -> dict[str, Layer]:

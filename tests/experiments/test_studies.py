@@ -71,7 +71,11 @@ def test_a_preset_tunes_on_validation_data_and_tests_only_the_winners(reproduce,
     strengths = [run["config"]["strength"] for run in final]
     assert len(final) == 4 * 2 and [*filter(None, strengths)] == [best, best]
     assert remedy["strategy"] == f"l2-init, strength {best}"
-    last = [run["measurements"]["online_accuracy"][-1]["value"] for run in final if run["config"]["strategy"] == "naive"]
+    last = [
+        run["measurements"]["online_accuracy"][-1]["value"]
+        for run in final
+        if run["config"]["strategy"] == "naive"
+    ]
     assert plain["end"] == f"{100 * np.mean(last):.1f}"
 
 

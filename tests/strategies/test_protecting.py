@@ -10,7 +10,7 @@ from minicl.continual import Trainer, untrained_result
 from minicl.nn import Linear, cross_entropy
 from minicl.strategies import EWC, GPM, PackNet, Replay
 from minicl.strategies.gpm import Projected, new_directions
-from tests.helpers import blobs, on_host
+from tests.helpers import assert_same_parameters, blobs, on_host
 from tests.strategies.helpers import assert_steps_follow, problem, train, witnessed
 
 OPTIMIZERS = st.sampled_from(
@@ -72,6 +72,21 @@ def test_projecting_the_inputs_equals_projecting_the_gradient(bias):
         for each in (layer, Projected(layer, M))
     )
     np.testing.assert_allclose(ours, G - G @ M @ M.T, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "moment", ["before_training", "before_epoch", "after_epoch", "before_step"]
+)
+def test_projecting_the_data_once_changes_nothing_even_if_a_hook_replaces_it(moment):
+    class Watching(Hook):  # with this, each batch is projected in its own step
+        def after_step(self, step):
+            pass
+
+    def trained(*more):
+        setattr(changing := Hook(), moment, lambda holder: setattr(holder, "x", 0.9 * holder.x))
+        return train(*problem(), (), epochs=2, hooks=[GPM(0.8), changing, *more])
+
+    assert_same_parameters(trained(), trained(Watching()), 1e-12)
 
 
 def test_gpm_s_first_task_is_plain_training_and_a_whole_basis_keeps_its_logits():

@@ -119,7 +119,7 @@ def _data(config: Config, dataset: Dataset) -> float:
         examples += 2 * everything
     elif config.joint:
         examples += everything
-    if config.scenario == "stream" or "icarl" in strategy_names(config.strategy):
+    if config.scenario == "stream" or {"icarl", "gpm"} & {*strategy_names(config.strategy)}:
         examples += min(2 * (config.train_size or len(dataset.x_train)), everything)  # copies
     examples += 2 * min(config.buffer_size or 0, everything)
     tests = round(config.validation * len(dataset.x_train)) or len(dataset.x_test)
