@@ -59,8 +59,9 @@ SHOWN = {
     **{f"lipgrow-{name}": "conv" for name in ("conv", "scaling", "risk")},
     "lipgrow-reserve": "conv-more-seeds",
     **{f"lipgrow-{letter}": "appendix" for letter in "abefg"},
-    "split-mnist": "split-mnist",
-    "equal-memory": "equal-memory",
+    **{name: name for name in ("split-mnist", "split-families", "permuted-families")},
+    **{name: name for name in ("generative-replay", "equal-memory")},
+    **{name: name for name in ("stream", "stability-gap", "plasticity")},
     "bounds": "bounds",
 }
 

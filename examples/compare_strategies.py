@@ -47,7 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     layout, settings = argparse.RawDescriptionHelpFormatter, ["task", "domain", "class"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=layout)
     parser.add_argument("--backend", choices=["auto", "numpy", "cupy"], default="auto")
-    parser.add_argument("--strategies", nargs="+", default=list(STRATEGIES), help="default: all")
+    parser.add_argument("--strategies", nargs="+", default=list(STRATEGIES), help="default: ten")
     parser.add_argument("--settings", nargs="+", choices=settings, default=settings)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--epochs", type=int, default=5, help="per task (default: 5)")

@@ -5,7 +5,15 @@ With `reference=True` it is always the readable one, whose results are the same 
 
 from collections.abc import Sequence
 
-from minicl.continual import Hook, OnlineAccuracy, Result, Task, Trainer, reference_epoch
+from minicl.continual import (
+    Hook,
+    LearningCurves,
+    OnlineAccuracy,
+    Result,
+    Task,
+    Trainer,
+    reference_epoch,
+)
 from minicl.continual.joint import learn_jointly
 from minicl.errors import require_type
 from minicl.fast import fastest_epoch
@@ -48,6 +56,7 @@ def train_continually(
         strategy = make_strategies(strategy)
     require_type("hooks", hooks, Sequence)
     hooks = [*hooks, *(strategy if isinstance(strategy, Sequence) else [strategy])]
+    hooks.sort(key=lambda hook: isinstance(hook, LearningCurves))  # last, when a step is complete
     check_combination(hooks)
     tasks = [tasks] if isinstance(tasks, Task) else tasks
     in_stream = any(getattr(task, "in_stream", False) for task in tasks)

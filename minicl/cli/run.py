@@ -30,6 +30,8 @@ def main(args: argparse.Namespace) -> None:
     lists, dataset = options.lists_from(args, Config), options.load_from(args, *args.dataset)
     # Of a stream, the data and the flags below choose the tasks that it is made from.
     source = "stream_of" if [*map(str.lower, args.scenario or ())] == ["stream"] else "scenario"
+    if source == "stream_of":
+        require(args.epochs in (None, [1]), "a stream is seen only once; leave out --epochs")
     if dataset.task_names:
         lists.setdefault(source, ["given"])
         lists.setdefault("tasks", [len(dataset.task_names)])

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minicl.continual.evaluation import evaluate, setting_of
-from minicl.continual.hooks import Hook, Step
+from minicl.continual.hooks import Hook, Step, overrides
 from minicl.continual.lesson import Lesson
 from minicl.continual.metrics import stability_metrics
+from minicl.continual.result import Result
 from minicl.continual.scenarios import Task
 from minicl.errors import require, require_count
+from minicl.nn import Model
 from minicl.plotting import learning_curves, new_figure, save_or_show
 
 if TYPE_CHECKING:
@@ -46,6 +48,11 @@ class LearningCurves(Hook):
     def after_training(self, lesson: Lesson) -> None:
         self._test(lesson)
         self.ends.append(self.taken)
+
+    def after_task(self, model: Model, result: Result) -> None:
+        # A hook that classifies may have learned more when the task ended, as iCaRL does.
+        if any(overrides(hook, "class_scores") for hook in self._lesson.hooks):
+            self.accuracy[-1] = evaluate(model, self._tasks, self._lesson.hooks)
 
     def _test(self, lesson: Lesson) -> None:
         if self.steps[-1:] != [self.taken]:

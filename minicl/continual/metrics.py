@@ -78,7 +78,7 @@ def forward_transfer(R: ArrayLike, untrained: ArrayLike) -> float:
 def minimum_accuracy(steps: Sequence[int], accuracy: ArrayLike, ends: Sequence[int]) -> float:
     """Return min-ACC: an earlier task's lowest accuracy since it ended, as a mean over those tasks.
 
-    It sees a fall that is mended before the next task ends, which R cannot (De Lange et al., 2023).
+    It sees a drop that recovers before the next task ends, which R cannot (De Lange et al., 2023).
     `accuracy[i][j]` is on task j after `steps[i]` steps, and task j ended with step `ends[j]`.
     """
     A, when = np.asarray(accuracy), np.asarray(steps)

@@ -59,7 +59,7 @@ class Task:
         return self._prepare(self.dataset.x_test, self.dataset.y_test, xp, dtype)
 
     def sample(self, examples: int) -> "Task":
-        """Return this task with at most so many training `examples`, the same ones every time."""
+        """Return this task with a sample of its training `examples`, the same one every time."""
         return replace(
             self, dataset=self.dataset.subset(min(examples, len(self.dataset.x_train)), 1)
         )

@@ -30,6 +30,10 @@ def stream(tasks: Sequence[Task], blur: float = BLUR, seed: int = 0) -> list[Tas
 
     `blur` is how long two tasks overlap, as a share of the shortest task. `seed` decides the order.
     """
+    is_list = isinstance(tasks, Sequence) and all(isinstance(task, Task) for task in tasks)
+    require(
+        is_list and tasks, "a stream is made from a list of tasks, as in stream(split(dataset))"
+    )
     require_not_negative("the blur", blur)
     require(blur <= 1, f"the blur is a share of a task's length, from 0 to 1, not {blur}")
     require(len({task.inputs for task in tasks}) == 1, "a stream needs tasks with equal inputs")

@@ -22,9 +22,11 @@ from minicl.nn.pooling import AveragePool, GlobalAveragePool, MaxPool, Reshape
 from minicl.nn.residual import Residual, Stage, stages
 from minicl.nn.resnets import conv_branch, dense_branch, residual_mlp, resnet
 from minicl.nn.saving import load_model, load_notes, load_parameters, load_state, save_model
+from minicl.nn.vae import VAE
 
 __all__ = [
     "SGD",
+    "VAE",
     "Activation",
     "Adam",
     "AveragePool",

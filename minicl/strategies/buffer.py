@@ -32,10 +32,8 @@ class Rehearsal(Strategy):
         require_choice("fill", "task" if fill is None else fill, ("task", "step"))
         self._buffer, self._ratio, self._fill = Reservoir(buffer_size), ratio, fill
         self.revisits = buffer_size > 0
-
-    @property
-    def needs_boundaries(self) -> str:  # type: ignore[override]
-        return "with fill=task, its buffer is filled when a task ends" * (self._fill == "task")
+        if fill == "task":
+            self.needs_boundaries = "with fill=task, its buffer is filled when a task ends"
 
     def fills_each_step(self, lesson: Lesson) -> bool:
         """Tell whether each batch of `lesson` is offered to the buffer after its step."""
@@ -84,13 +82,23 @@ class Rehearsal(Strategy):
         if (lesson := vars(self).get("_planned_lesson")) and self.fills_each_step(lesson):
             self._keep_plan_up_to_date()
             offer = next(self._offers)  # of the first rows: any replayed ones come after those
-            require(len(step.x) >= offer.size, "a buffer cannot fill from batches that a hook cuts")
-            self._buffer.take(self.remember(replace(lesson, x=step.x, y=step.y)), offer)
+            examples = self.remember(replace(lesson, x=step.x, y=step.y))
+            require(
+                min(map(len, examples.values())) >= offer.size,
+                "a buffer that fills at each step needs the whole batch, but a hook or "
+                "`remember` has made it smaller",
+            )
+            self._buffer.take(examples, offer)
 
     def after_training(self, lesson: Lesson) -> None:
         if not self.fills_each_step(lesson):
             rng = random_stream(lesson.seed, "buffer", lesson.task)
             self._buffer.offer(self.remember(lesson), rng)
+        else:
+            advice = (
+                f"{type(self).__name__} has to call super().after_step and super().before_epoch"
+            )
+            require(self._buffer.offered, f"to fill its buffer at each step, {advice}")
         vars(self).pop("_planned_lesson", None)  # or it would keep the whole task's data in memory
 
     def state(self) -> dict[str, Any]:

@@ -29,6 +29,7 @@ DECAY = 0.99
 class ContinualBackprop(Strategy):
     """Continual backprop: replaces the share `rate` of the mature units, for each example seen.
 
+    With a rate of 0.0001, batches of 10 and 100 mature units, that is one unit in every ten steps.
     A unit is mature when it is more than `maturity` steps old.
     """
 
@@ -39,9 +40,9 @@ class ContinualBackprop(Strategy):
         self.rate, self.maturity, self.steps = rate, maturity, 0
         # Each of these has an entry for each hidden layer.
         self.utility: dict[str, Array] = {}
-        self.born: dict[str, Array] = {}  # the step at which each unit was last replaced
         self.due: dict[str, float] = {}  # how many replacements are owed; usually below 1
-        self.young: dict[str, list[int]] = {}  # `born` of those not yet mature, kept on the host
+        self.born: dict[str, Array] = {}  # the step at which each unit was last replaced
+        self.young: dict[str, list[int]] = {}  # the same steps, of immature units, on the host
 
     def check_run(self, model: Model, tasks: Sequence[Task], hooks: Sequence[Hook]) -> None:
         require_whole_network("continual backprop", model, hooks)

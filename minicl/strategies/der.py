@@ -18,6 +18,7 @@ from minicl.backend import Array, array_module
 from minicl.continual import Lesson, Step, predict
 from minicl.errors import require_not_negative
 from minicl.nn import BatchNorm, Grads, Loss
+from minicl.nn.losses import ABSENT
 from minicl.strategies.buffer import Columns, Rehearsal, join
 
 
@@ -76,7 +77,7 @@ class DERPlusPlus(Rehearsal):
     def _dlogits(self, z: Array, old: Columns) -> list[Array]:
         """The gradients at the logits `z` of the `old` examples: for each of the two batches."""
         xp, n = array_module(z), len(z) // 2
-        stored = old["logits"][:n]  # may be -∞ for a class that an example's own task lacks
-        error = xp.where(xp.isfinite(stored), z[:n] - stored, 0)
+        stored = old["logits"][:n]
+        error = xp.where(stored > ABSENT, z[:n] - stored, 0)  # a class that was left out has none
         _, from_labels = self._planned_lesson.loss_function(z[n:], old["y"][n:])
         return [self.strength * 2 * error / error.size, self.label_strength * from_labels]

@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING
 from minicl.backend import Array, array_module, to_host
 from minicl.continual import Hook, Lesson, Step, Task, for_earlier_tasks, plain_examples
 from minicl.errors import require, require_count, require_switch
-from minicl.nn import Adam, Grads, Model, seeded
+from minicl.nn import Adam, Grads, Layer, Model, seeded
 from minicl.nn.vae import VAE, generate
 from minicl.seeding import random_stream
 from minicl.strategies.base import size_in_bytes
@@ -56,31 +56,35 @@ class GenerativeReplay(Distillation):
 
     def before_training(self, lesson: Lesson) -> None:
         super().before_training(lesson)
+        x = plain_examples(lesson.network, lesson.x)
+        low, high = float(x.min()), float(x.max())
         if lesson.task == 0:
-            x, rng = plain_examples(lesson.network, lesson.x), random_stream(lesson.seed, "vae")
+            rng = random_stream(lesson.seed, "vae")
             self.vae = VAE(x.shape[1], *self._sizes, rng).astype(x.dtype).to(array_module(x))
-            self.optimizer = Adam(0.001)
-            # The VAE needs values from 0 to 1. Others are scaled to that, as (x - low) / span.
-            self.low, self.span = float(x.min()), float(x.max() - x.min()) or 1.0
+            self.optimizer, self.limits = Adam(0.001), (low, high)
         self._decoder = self.vae.children["decoder"].copy() if lesson.task > 0 else None
+        # The VAE needs values from 0 to 1. Those two stand for the `limits` of all data so far.
+        self._old_limits = self.limits
+        self.limits = min(low, self.limits[0]), max(high, self.limits[1])
 
     def before_step(self, step: Step) -> None:
         self.count_tasks_equally(step)
-        xp, n = array_module(step.x), len(step.x)
-        x = ((plain_examples(step.network, step.x) - self.low) / self.span).clip(0, 1)
+        xp, x, n = array_module(step.x), plain_examples(step.network, step.x), len(step.x)
         weights = xp.full((n, 1), self._share / n, dtype=x.dtype)
         if self._decoder is not None:
-            self._dreams = generate(self._decoder, n)
-            x, weights = (
-                xp.concatenate(p) for p in [(x, self._dreams), (weights, 1 / n - weights)]
+            self._dreams = _dream(self._decoder, n, *self._old_limits)
+            x = xp.concatenate([x, self._dreams])
+            weights = xp.concatenate(
+                [weights, xp.full((n, 1), (1 - self._share) / n, dtype=x.dtype)]
             )
-        _, grads = self.vae.loss_and_grads(x, weights)
+        low, high = self.limits
+        _, grads = self.vae.loss_and_grads(((x - low) / (high - low or 1)).clip(0, 1), weights)
         self.optimizer.step(self.vae.parameters(), grads)
 
     def extra_grads(self, step: Step) -> Grads:
         if self._teacher is None:
             return {}
-        x = for_earlier_tasks(step.network, self.low + self.span * self._dreams)
+        x = for_earlier_tasks(step.network, self._dreams)
         q = self.soften(self._teacher(x), self._old)  # the new classes get a probability of 0
         if not self._soft:
             q = (q.argmax(axis=1)[:, None] == array_module(q).arange(q.shape[1])).astype(q.dtype)
@@ -91,12 +95,14 @@ class GenerativeReplay(Distillation):
 
     def dream(self, count: int, seed: int = 0) -> Array:
         """Return `count` examples that the VAE makes up now, as a NumPy array (count, inputs)."""
-        require(
-            hasattr(self, "vae"), "there are no dreams until this strategy has been trained with"
-        )
+        require(hasattr(self, "vae"), "there are no dreams yet: train with this strategy first")
         with seeded(seed):
-            return to_host(self.low + self.span * generate(self.vae.children["decoder"], count))
+            return to_host(_dream(self.vae.children["decoder"], count, *self.limits))
 
     def plot(self, tasks: Sequence[Task], path: str | Path | None = None) -> Figure:
         """Draw a row of dreams for each of the `tasks`, on the screen or into the file `path`."""
         return plot_by_task(self.dream(PLOTTED), tasks, path)
+
+
+def _dream(decoder: Layer, count: int, low: float, high: float) -> Array:
+    return low + (high - low) * generate(decoder, count)

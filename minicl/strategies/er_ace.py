@@ -46,8 +46,8 @@ class ERACE(Rehearsal):
             step.loss_function = partial(asymmetric, step.loss_function, classes, len(old["y"]))
 
 
-def asymmetric(loss: Loss, classes: Array, old: int, z: Array, y: Array) -> tuple[Array, Array]:
-    """The loss above, for logits `z` whose last `old` rows are replayed. Returns (loss, dz)."""
-    on_new, dnew = loss_among(loss, classes, z[:-old], y[:-old])
-    on_old, dold = loss(z[-old:], y[-old:])
+def asymmetric(loss: Loss, classes: Array, n: int, z: Array, y: Array) -> tuple[Array, Array]:
+    """The loss above, for logits `z` whose last `n` rows are replayed. Returns (loss, dz)."""
+    on_new, dnew = loss_among(loss, classes, z[:-n], y[:-n])
+    on_old, dold = loss(z[-n:], y[-n:])
     return on_new + on_old, array_module(z).concatenate([dnew, dold])

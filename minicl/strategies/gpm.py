@@ -5,7 +5,7 @@ So each layer keeps an orthonormal basis M of those inputs, and its gradient G l
 
     G ← G - G M Mᵀ
 
-For a batch of inputs A, G is dyᵀ A. So it is the same, and much cheaper, to project A instead.
+For a batch of inputs A, G is dyᵀ A. Projecting A gives the same result, and is much cheaper.
 A bias is treated as the weight of one more input, which is always 1.
 """
 
@@ -26,9 +26,9 @@ from minicl.strategies.needs import require_whole_network, shared_layers
 class GPM(Strategy):
     """Gradient Projection Memory: keeps each layer's outputs the same on the old tasks' inputs.
 
-    After a task, each basis grows until it covers the share `threshold` of the inputs from so many
-    `samples`. A list has a share for each layer, and its last is for all the rest. One task adds at
-    most so many `directions` to a basis.
+    After a task, each basis grows until it covers the share `threshold` of the layer's inputs, as
+    measured on `samples` examples. A list has a share for each layer, and its last is for all the
+    rest. `directions` is the most that one task may add to a basis.
     """
 
     needs_boundaries = "it finds the inputs to protect when a task ends"
@@ -71,7 +71,9 @@ class GPM(Strategy):
         # Adam, old momentum, weight decay or a penalty would still move W along M.
         rule = lesson.optimizer
         plain = type(rule) is SGD and not (rule.momentum or rule.weight_decay)
-        self._leaks = not plain or any(hook.changes_gradient for hook in self._others)
+        self._update_needs_projecting = not plain or any(
+            hook.changes_gradient for hook in self._others
+        )
         # The first layer's inputs are the data. Unless a hook may change that, project it once.
         self._first = self._layers.get(next(iter(lesson.network.children)))
         if self._first and lesson.x is not self._x and not any(map(_changes_data, self._others)):
@@ -83,7 +85,7 @@ class GPM(Strategy):
             self._first.ready = self._data[step.rows]
 
     def after_step(self, step: Step) -> None:
-        if self._leaks:
+        if self._update_needs_projecting:
             for layer in self._layers.values():
                 layer.undo_change_along_basis()
 

@@ -17,11 +17,13 @@ import numpy as np
 
 from minicl.backend import Array, array_module, to_host
 from minicl.continual import Hook, Lesson, Step, Task
+from minicl.continual.paths import default_loss
 from minicl.errors import require, require_count
 from minicl.nn import Model, Sequential
 from minicl.nn.activations import sigmoid
 from minicl.nn.losses import binary_cross_entropy
 from minicl.strategies.distillation import Distillation
+from minicl.strategies.needs import require_no_online_accuracy
 from minicl.strategies.templates import template_scores
 
 
@@ -46,6 +48,7 @@ class ICaRL(Distillation):
             "iCaRL compares all classes in one network, so it takes no masks or per-task layers; "
             "use the class or the domain setting",
         )
+        require_no_online_accuracy("iCaRL", hooks)
         needed = sum(len(np.unique(task.dataset.y_train)) for task in tasks)
         require(
             self.buffer_size >= needed,
@@ -62,6 +65,11 @@ class ICaRL(Distillation):
         labels = [xp.full(len(x), label, dtype=np.int64) for x, label in kept]
         lesson.x = xp.concatenate([lesson.x, *self.exemplars])
         lesson.y = xp.concatenate([lesson.y, *labels])
+
+    def before_epoch(self, lesson: Lesson) -> None:
+        require(
+            lesson.loss_function is default_loss(), "iCaRL has a loss of its own; give no other"
+        )
 
     def before_step(self, step: Step) -> None:
         step.loss_function = lambda logits, y: self._loss(step.x, logits, y)

@@ -5,9 +5,13 @@
 It keeps all the data, so it is no solution. It is the ceiling that the others are measured by.
 """
 
+from collections.abc import Sequence
+
 from minicl.backend import array_module
-from minicl.continual import Lesson
+from minicl.continual import Hook, Lesson, Task
+from minicl.nn import Model
 from minicl.strategies.base import Strategy, size_in_bytes
+from minicl.strategies.needs import require_no_online_accuracy
 
 
 class Joint(Strategy):
@@ -16,6 +20,9 @@ class Joint(Strategy):
     revisits = True
     needs_boundaries = "it goes back to whole earlier tasks"
     _bytes = 0
+
+    def check_run(self, model: Model, tasks: Sequence[Task], hooks: Sequence[Hook]) -> None:
+        require_no_online_accuracy("joint training", hooks)
 
     def before_training(self, lesson: Lesson) -> None:
         # The scenario can make the old examples again, so no checkpoint has to hold them.

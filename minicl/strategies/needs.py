@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from minicl.continual import Hook
+from minicl.continual import Hook, OnlineAccuracy
 from minicl.errors import require
 from minicl.nn import Layer, Model, PerTask, Sequential
 
@@ -18,6 +18,14 @@ def require_whole_network(who: str, model: Model, hooks: Sequence[Hook]) -> None
     require(
         not any(hook.grows_network for hook in hooks),
         f"{who} keeps track of each layer, so it needs a network that does not grow",
+    )
+
+
+def require_no_online_accuracy(who: str, hooks: Sequence[Hook]) -> None:
+    """Refuse to measure online accuracy, for a method that adds old examples to a task's data."""
+    require(
+        not any(isinstance(hook, OnlineAccuracy) for hook in hooks),
+        f"online accuracy is on new examples, but {who} shuffles old ones in among them",
     )
 
 

@@ -1,4 +1,4 @@
-"""PackNet (Mallya and Lazebnik, 2018): each task keeps the weights that it needs most, for good.
+"""PackNet (Mallya and Lazebnik, 2018): each task permanently keeps the weights it needs most.
 
 Every weight belongs to a task, or is free. Task t goes through three stages:
 

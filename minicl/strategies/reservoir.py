@@ -53,9 +53,11 @@ class Reservoir:
         before = self.offered + np.arange(count)  # how many came before each
         places = np.where(before < self.capacity, before, rng.integers(before + 1))
         room = min(self.capacity, self.offered + count)
+        # If several in one batch draw the same place, the last one gets it. `np.unique` finds the
+        # first of equal values, so we go backwards. It also sorts them by batch.
         lucky = np.flatnonzero(places < room)[::-1]
-        # If several in one batch draw the same place, the last one gets it.
-        lucky = lucky[np.unique(lucky // batch * room + places[lucky], return_index=True)[1]]
+        batch_and_place = lucky // batch * room + places[lucky]
+        lucky = lucky[np.unique(batch_and_place, return_index=True)[1]]
         rows, places = xp.asarray(lucky % batch), xp.asarray(places[lucky])
         starts = range(0, count, batch)
         cuts = np.searchsorted(lucky // batch, np.arange(len(starts) + 1)).tolist()

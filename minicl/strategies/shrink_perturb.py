@@ -3,8 +3,8 @@
     θ ← (1 - p) θ + σ · θ_fresh
 
 Shrinking stops the weights from growing without end, and the noise wakes dead units. With
-σ = √(2p - p²), a weight that gets no gradient keeps the spread that it had at the start. This keeps
-a network able to learn. It is no remedy for forgetting.
+σ = √(2p - p²), a weight that gets no gradient keeps the spread of θ_fresh, which is drawn as for a
+new Linear layer. This keeps a network able to learn. It is no remedy for forgetting.
 """
 
 import math

@@ -45,6 +45,8 @@ class StreamingLDA(Strategy):
 
     def check_run(self, model: Model, tasks: Sequence[Task], hooks: Sequence[Hook]) -> None:
         require_shared_inputs("streaming LDA", model)
+        growing = any(hook.grows_network for hook in hooks)
+        require(not growing, "streaming LDA trains no network, so there is none to grow")
         require(
             tasks[0].inputs <= MOST_INPUTS,
             f"streaming LDA keeps a number for each pair of inputs, so it takes at most "
@@ -53,6 +55,7 @@ class StreamingLDA(Strategy):
 
     def before_training(self, lesson: Lesson) -> None:
         xp, inputs, lesson.epochs = array_module(lesson.x), lesson.x.shape[1], 1
+        lesson.loss_function = _no_loss  # or the unused network's loss could stop the run
         if lesson.task == 0:
             self.counts, self.sums, self.told_task = [], [], lesson.model.needs_task
             self.squares = xp.zeros((inputs, inputs))  # S, in float64
@@ -100,3 +103,8 @@ class StreamingLDA(Strategy):
         means = to_host(self.sums[group])[seen] / counts[seen, None]
         x, means = (solve_triangular(self._factor, a.T, lower=True).T for a in (to_host(x), means))
         return template_scores(x, means, seen.tolist())
+
+
+def _no_loss(logits: Array, y: Array) -> tuple[Array, Array]:
+    zeros = array_module(logits).zeros_like(logits)
+    return zeros.sum(), zeros

@@ -67,3 +67,12 @@ def test_a_long_sequence_is_summed_up_and_tests_only_what_is_needed(run, figures
     np.testing.assert_allclose(axes.lines[0].get_ydata(), learned.mean(axis=0))
     band = axes.collections[0].get_paths()[0].vertices[:, 1]
     assert band.max() == pytest.approx(max(learned.mean(axis=0) + learned.std(axis=0, ddof=1)))
+
+
+def test_a_stream_joins_the_tasks_that_the_other_flags_choose(cli, tmp_path):
+    save_tiny(tmp_path / "tiny.npz")
+    line = "run --backend numpy --dataset tiny.npz --widths 4 --scenario stream --angles 0 90"
+    done = cli(f"{line} --blur 0 1 --eval-every 1 --out out")
+    assert task_names(tmp_path / "out") == [["0°", "90°"]] * 2
+    assert tables(done.out)[0][0].keys() >= {"blur", "OA", "min-ACC", "WC-ACC"}
+    assert "leave out --epochs" in cli(f"{line} --epochs 5").err

@@ -51,6 +51,7 @@ REASONS = [
     "cannot be kept",
 ]
 REASONS += ["no row masks", "does not grow", "per-task layers", "a head of its own", "use an mlp"]
+REASONS += ["a loss of its own", "none to grow"]
 SMALL = {"dgr": {"units": 4, "code": 2}, "cbp": {"rate": 0.1, "maturity": 2}}
 
 

@@ -102,6 +102,9 @@ def test_a_stream_is_refused_more_epochs_and_later_changes():
         train_continually(model, stream(tasks), SGD())
     with pytest.raises(InputError, match="and then call stream"):
         with_new_classes(stream(tasks))
+    for wrong in ([], tasks[0], tasks[0].dataset):
+        with pytest.raises(InputError, match="a list of tasks"):
+            stream(wrong)
     with pytest.raises(InputError, match="equal inputs"):
         stream([blobs(3, 2), blobs(4, 2)])
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax
 
-from minicl import Hook, InputError, mlp, residual_mlp, split
+from minicl import Hook, InputError, mlp, residual_mlp, split, stream
 from minicl.nn import cross_entropy
-from minicl.strategies import ERACE, DERPlusPlus, Replay, Reservoir
+from minicl.strategies import ERACE, DERPlusPlus, LwF, Replay, Reservoir
 from minicl.strategies.er_ace import asymmetric
 from tests.helpers import blobs
 from tests.strategies.helpers import assert_steps_follow, problem, train, witnessed
@@ -54,8 +54,23 @@ def test_a_hook_that_cuts_the_batch_is_named():
         def before_step(self, step):
             step.x, step.y = step.x[:1], step.y[:1]
 
-    with pytest.raises(InputError, match="that a hook cuts"):
+    with pytest.raises(InputError, match="has made it smaller"):
         train(*problem(), Replay(fill="step"), hooks=[Cut()])
+
+
+def test_a_subclass_whose_buffer_would_stay_empty_in_a_stream_is_told_why():
+    class Older(Replay):
+        def after_step(self, step):
+            pass
+
+    model, tasks = problem()
+    with pytest.raises(InputError, match=r"Older has to call super\(\).after_step"):
+        train(model, stream(tasks), Older())
+
+
+def test_der_ignores_the_logits_of_classes_that_another_strategy_left_out():
+    model = train(*problem("new classes"), [DERPlusPlus(fill="step"), LwF(balanced=True)])
+    assert abs(model.parameters()["head.b"]).max() < 2
 
 
 @given(st.permutations(range(6)), st.integers(0, 100))

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from minicl import InputError, mlp, residual_mlp
-from minicl.continual import Trainer, loop
+from minicl import SGD, InputError, mlp, residual_mlp, train_continually
+from minicl.continual import LearningCurves, Trainer, loop
 from minicl.experiments import Config, ResultFolder, Sweep
 from minicl.experiments.prediction import SavedModel
 from minicl.experiments.runs.job import Job
@@ -92,6 +92,9 @@ MASKS = {"alpha": 0.5, "keep_optimizer": False}
 @pytest.mark.parametrize(
     ("strategy", "changes", "reason"),
     [
+        ("slda", DENSE | {"blocks": (1, 2)}, "none to grow"),
+        ("icarl", {"online": True}, "shuffles old ones in"),
+        ("joint", {"online": True}, "shuffles old ones in"),
         ("slda+ewc", {}, "trains no network"),
         ("packnet+l2-init", {}, "alone decides"),
         ("icarl+replay", {}, "a buffer and a loss of its own"),
@@ -136,7 +139,18 @@ def test_what_cannot_work_is_refused_before_training(sweep_into, strategy, chang
     assert not sweep_into.path.exists()
 
 
+@pytest.mark.parametrize(("name", "layout"), [("icarl", "new classes"), ("packnet", "heads")])
+def test_learning_curves_see_finished_steps_and_finished_tasks(name, layout):
+    model, tasks = problem(layout)
+    curves = LearningCurves(tasks, every=1)
+    result = train_continually(model, tasks, SGD(1), 1, 4, strategy=name, hooks=[curves])
+    assert [curves.accuracy[end] for end in curves.ends] == result.accuracy
+    assert name == "icarl" or curves.metrics["WC-ACC"] == pytest.approx(result.metrics["AA"])
+
+
 def test_python_refuses_too():
+    with pytest.raises(InputError, match="a loss of its own"):
+        train(*problem(), "icarl", loss=lambda z, y: (z.sum(), z))
     with pytest.raises(InputError, match="a head of its own"):
         train(*problem(), PackNet())
     with pytest.raises(InputError, match="Linear layers only"):

@@ -66,7 +66,9 @@ class Watched(GenerativeReplay):
         super().before_training(lesson)
         if lesson.task == 0:
             self.batches, learn = [], self.vae.loss_and_grads
-            self.vae.loss_and_grads = lambda *both: self.batches.append(both) or learn(*both)
+            self.vae.loss_and_grads = lambda *both: (
+                self.batches.append((*both, *self.limits)) or learn(*both)
+            )
 
 
 @pytest.mark.parametrize("layout", ["new classes", "shared", "heads"])
@@ -75,9 +77,11 @@ def test_the_gradient_is_that_of_van_de_ven_s_loss(layout, kind):
     model, tasks = problem(layout)
     strategy = LwF(balanced=True) if kind == "lwf" else Watched(kind == "soft", units=4, code=2)
     witness, tau = witnessed(model, tasks, strategy), 1 if kind == "hard" else 2
-    for step, (x, weights) in zip(witness.steps, getattr(strategy, "batches", []), strict=False):
+    for step, (x, weights, low, high) in zip(
+        witness.steps, getattr(strategy, "batches", []), strict=False
+    ):
         n, t = len(step["y"]), step["task"] + 1
-        step["dreams"] = strategy.low + strategy.span * x[n:]
+        step["dreams"] = low + (high - low) * x[n:]
         np.testing.assert_allclose(n * weights[:, 0], ([1 / t] * n + [1 - 1 / t] * n)[: len(x)])
         assert len(x) == n * min(t, 2)
 
@@ -113,7 +117,7 @@ def test_it_dreams_of_every_task_and_so_remembers_where_naive_training_forgets(
         return train_continually(model, tasks, Adam(0.02), 100, 16, **how).accuracy[-1]
 
     tasks, dgr = bars(), GenerativeReplay(units=64, code=2)
-    with pytest.raises(InputError, match="no dreams until"):
+    with pytest.raises(InputError, match="no dreams yet"):
         dgr.plot(tasks)
     assert accuracy(dgr) == [1, 1] and accuracy(())[0] == 0
     assert 0.2 < nearest_task(dgr.dream(200), tasks).mean() < 0.8
@@ -121,6 +125,14 @@ def test_it_dreams_of_every_task_and_so_remembers_where_naive_training_forgets(
     (axes,) = dgr.plot(tasks, tmp_path / "dreams.png").axes
     brightest = axes.images[0].get_array().reshape(2, 4, -1).mean(axis=2).argmax(axis=1)
     assert (brightest // 2).tolist() == [0, 1]
+
+
+def test_later_tasks_may_lie_outside_the_first_one_s_range():
+    x, y = np.array([[0.0], [1.0], [5.0], [6.0]]), np.arange(4)
+    dgr = Watched(units=4, code=2)
+    train(mlp(1, 4, 1, 4), split(Dataset(x, y, x, y), 2), dgr)
+    given = dgr.batches[-1][0].ravel()  # the new examples, and then the dreams of 0 to 1
+    assert sorted(given[:2] * 6) == pytest.approx([5, 6]) and (given[2:] * 6 <= 1).all()
 
 
 def test_it_counts_the_vae_its_optimiser_the_old_decoder_and_the_teacher():

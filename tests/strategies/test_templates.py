@@ -72,6 +72,12 @@ def test_lda_keeps_the_classes_of_each_head_apart():
     assert fitted_lda(tasks, [2, 2])[1].accuracy[-1] == [1, 1]
 
 
+def test_large_inputs_do_not_make_the_unused_network_diverge():
+    data = overlapping()
+    large = Dataset(1e5 * data.x_train, data.y_train, 1e5 * data.x_test, data.y_test)
+    assert fitted_lda(split(large, 3))[1].accuracy == fitted_lda(split(data, 3))[1].accuracy
+
+
 def test_a_covariance_without_an_inverse_names_the_shrinkage():
     x, y = np.outer([-1.0, 1, -1, 1], [1, 1, 0, 0, 0]), np.array([0, 0, 1, 1])
     with pytest.raises(DivergenceError, match="larger shrinkage"):

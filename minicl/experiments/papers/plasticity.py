@@ -41,7 +41,7 @@ REMEDIES: Candidates = {
     "shrink-perturb": ("shrink", (1e-4, 1e-3, 1e-2)),
 }
 TUNED = tuple(option for option, _ in REMEDIES.values())
-SPANS = 10  # the tasks are averaged in so many groups, so that the peak is not one lucky task
+SPANS = 10  # groups of tasks to average over, so that the peak is not one lucky task
 PANELS = {
     ONLINE: ("Online accuracy (%)", 100),
     "dead_units": ("Dead units (%)", 100),
