@@ -49,6 +49,7 @@ class Hook:
     revisits = False  # set True if it trains on earlier tasks, which may have own heads or masks
     needs_boundaries = ""  # if it must know where tasks end, say why: a stream then refuses it
     grows_network = False  # set True if it adds layers, which some strategies cannot follow
+    if_diverged = ""  # what else to try if the loss diverges, for the error message
 
     def check_run(self, model: Model, tasks: Sequence[Task], hooks: Sequence[Hook]) -> None:
         """Called before any training. Raise `InputError` if it cannot work in such a run."""

@@ -166,4 +166,6 @@ class Lesson:
             for hook in self.hooks:
                 if strength := getattr(hook, "strength", None):
                     advice += f", or a lower strength than {strength:g} for {type(hook).__name__}"
+                if hook.if_diverged:
+                    advice += f", or {hook.if_diverged}"
             raise DivergenceError(f"the loss diverged to {loss:.3g} {when}; {advice}")

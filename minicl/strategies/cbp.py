@@ -33,7 +33,7 @@ class ContinualBackprop(Strategy):
     A unit is mature when it is more than `maturity` steps old.
     """
 
-    def __init__(self, rate: float = 1e-5, maturity: int = 100) -> None:
+    def __init__(self, rate: float = 1e-4, maturity: int = 100) -> None:
         require_not_negative("the replacement rate", rate)
         require(rate <= 1, f"the replacement rate is a share, at most 1, not {rate}")
         require_count("the maturity", maturity, least=0)

@@ -50,6 +50,8 @@ class DERPlusPlus(Rehearsal):
 
     def before_epoch(self, lesson: Lesson) -> None:
         super().before_epoch(lesson)
+        # Logits from the end of a task are larger than those from its steps, and pull harder.
+        self.if_diverged = "" if self.fills_each_step(lesson) else "fill=step, as its authors do"
         self._one_pass = any(isinstance(layer, BatchNorm) for _, layer in lesson.network.walk())
 
     def before_step(self, step: Step) -> None:

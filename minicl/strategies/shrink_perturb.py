@@ -19,7 +19,7 @@ from minicl.strategies.base import Strategy
 class ShrinkPerturb(Strategy):
     """Shrinks each layer's W and b by the share `shrink`, and adds `noise` times a fresh draw."""
 
-    def __init__(self, shrink: float = 1e-4, noise: float | None = None) -> None:
+    def __init__(self, shrink: float = 3e-4, noise: float | None = None) -> None:
         require_not_negative("the shrinking", shrink)
         require(shrink <= 1, f"the shrinking is a share, at most 1, not {shrink}")
         noise = math.sqrt(2 * shrink - shrink**2) if noise is None else noise

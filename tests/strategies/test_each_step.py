@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax
 
-from minicl import Hook, InputError, mlp, residual_mlp, split, stream
+from minicl import SGD, Hook, InputError, mlp, residual_mlp, split, stream
+from minicl.errors import DivergenceError
 from minicl.nn import cross_entropy
 from minicl.strategies import ERACE, DERPlusPlus, LwF, Replay, Reservoir
 from minicl.strategies.er_ace import asymmetric
@@ -47,6 +48,13 @@ def test_der_stores_the_logits_of_the_step_s_own_forward_pass(batch_norm):
     train(model, problem()[1], (), hooks=[der, Logits()])
     kept = der.state()["buffer"]["columns"]
     np.testing.assert_array_equal(kept["logits"], [first[tuple(x)] for x in kept["x"]])
+
+
+@pytest.mark.parametrize("fill", [None, "step"])
+def test_a_der_that_diverges_points_to_its_authors_form_unless_it_has_it(fill):
+    with pytest.raises(DivergenceError, match="lower strength") as caught:
+        train(*problem(), DERPlusPlus(1e6, fill=fill), SGD(0.5), epochs=3)
+    assert ("fill=step" in str(caught.value)) == (fill is None)
 
 
 def test_a_hook_that_cuts_the_batch_is_named():

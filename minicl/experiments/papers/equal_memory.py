@@ -28,7 +28,7 @@ CANDIDATES: Candidates = {
     "packnet": ("retraining", (0.2, 0.5, 1)),
     "icarl": ("temperature", (0.5, 1, 2)),
     "slda": ("shrinkage", (1e-4, 1e-2, 1e-1)),
-    "cbp": ("rate", (1e-6, 1e-5, 1e-4)),
+    "cbp": ("rate", (1e-5, 1e-4, 1e-3)),
     "l2-init": ("strength", (1e-4, 1e-3, 1e-2)),
     "shrink-perturb": ("shrink", (1e-5, 1e-4, 1e-3)),
 }
@@ -51,7 +51,7 @@ def approaches(width: int) -> Iterator[Config]:
     yield BASE.replace(width=narrow, network="dense", blocks=(1, 2, 3, 4, 5))
     yield spend("ewc", width // 3)  # Ω and θ* take the rest
     yield spend("replay", half).replace(buffer_size=spare // 786)
-    yield spend("der++", half).replace(buffer_size=spare // 796)
+    yield spend("der++", half, fill="step").replace(buffer_size=spare // 796)
     yield spend("er-ace", half).replace(buffer_size=spare // 786)
     # The VAE, Adam's two means for it, and the old decoder are 3.5 VAEs. The teacher is a copy too.
     units = max(h for h in range(1, width) if 3.5 * (h * (2 * 784 + 2 * h + 34) + 900) <= spare)
