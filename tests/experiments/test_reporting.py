@@ -80,4 +80,5 @@ def test_the_estimate_grows_with_the_work(tiny):
 
     assert seconds() > 0  # the trials are timed once, so these ratios are exact
     assert seconds(joint=True) == pytest.approx(2 * seconds())
+    assert seconds(strategy="dgr") > seconds(strategy="lwf")  # it trains a VAE too
     assert seconds(epochs=15) == pytest.approx(3 * seconds())

@@ -14,6 +14,7 @@ from minicl.experiments.runs.choices import DIVIDING
 from minicl.experiments.runs.config import Config
 from minicl.fast import fastest_epoch
 from minicl.nn import mlp
+from minicl.strategies.catalog import options_of, strategy_names
 
 
 @cache
@@ -58,6 +59,10 @@ def estimate_seconds(
         slow = reference or config.strategy != "naive" or config.network != "mlp"
         once = _training_seconds(config, dataset, xp, slow, config.alpha * config.width)
         total += once * {"naive": 1, "joint": (config.tasks + 1) / 2}.get(config.strategy, 2)
+        if "dgr" in strategy_names(config.strategy):  # its VAE is about four deep networks' work
+            units = (options_of("dgr") | config.shares()["dgr"])["units"]
+            vae = config.replace(depth=2, optimizer="adam", momentum=0.0)
+            total += 4 * _training_seconds(vae, dataset, xp, True, units)
         if config.joint:  # with masks or per-task layers, that is a dense run on the reference path
             routed = config.needs_task
             total += _training_seconds(config, dataset, xp, reference or routed, config.width)
