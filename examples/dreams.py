@@ -1,7 +1,7 @@
 """Generative replay on Split MNIST: what does the VAE still dream of, after five tasks?
 
 It has seen real zeros and ones only in the first task. Since then it has learned them again and
-again from its own dreams. This takes about two minutes, and draws a row of dreams for each task.
+again from its own dreams. This takes a few minutes, and draws a row of dreams for each task.
 """
 
 import argparse
