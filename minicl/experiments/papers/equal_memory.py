@@ -19,7 +19,7 @@ UNIT = 795  # numbers: a hidden unit has 784 weights, a bias, and 10 weights in 
 RATES = (0.01, 0.05, 0.25)
 # All approaches try those rates. A strategy also tries three values of its main option.
 CANDIDATES: Candidates = {
-    "ewc": ("strength", (3, 30, 300)),
+    "ewc": ("strength", (1, 10, 100)),
     "replay": ("ratio", (0.25, 1, 4)),
     "der++": ("strength", (0.03, 0.3, 3)),
     "er-ace": ("ratio", (0.25, 1, 4)),
