@@ -32,10 +32,11 @@ def is_original(owner: object, name: str) -> bool:
     if _verified.get(key, False) is getattr(function, "__code__", None):  # asked in every step
         return True
     code = code_of(function)
-    original = ORIGINALS.get(label(owner, name), "") == fingerprint(code)
-    if original:
+    if _verified.get(key, False) is not code:
+        if ORIGINALS.get(label(owner, name), "") != fingerprint(code):
+            return False
         _verified[key] = code
-    return original
+    return True
 
 
 def is_listed(owner: object, name: str) -> bool:

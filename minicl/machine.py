@@ -40,6 +40,11 @@ def blas_name() -> str:
     return f"{blas['name']} {blas.get('version', '')}".strip()
 
 
+def blas_kernel() -> str | None:
+    """The kind of processor whose code BLAS runs, such as "Haswell". None if BLAS won't say."""
+    return next(filter(None, (pool.get("architecture") for pool in threadpool_info())), None)
+
+
 def blas_threads() -> int | None:
     """The thread count decides the order of sums, and so the last bits. None if BLAS won't say."""
     counts = [pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"]

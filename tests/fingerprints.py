@@ -7,13 +7,20 @@ import inspect
 import json
 
 from minicl import edits, nn
-from minicl.continual import loop
+from minicl.continual import Task, evaluation, loop
+from minicl.data import transforms
+from minicl.strategies import Replay, replay
 
-METHODS = ("forward", "backward", "param_grads", "step", "update")
+METHODS = ("forward", "backward", "param_grads", "step", "update", "__call__")
 FUNCTIONS = {
     loop: ("train_step", "whole_gradient", "batch_weight", "reference_epoch"),
     nn.losses: ("cross_entropy", "log_softmax"),
     nn.convolution: ("places", "padded", "patches", "add_patches", "channel_sums"),
+    evaluation: ("accuracy_on_each", "_test", "class_scores", "_share_right"),
+    transforms: ("rotate", "permute"),
+    Task: ("test_data", "_prepare"),
+    Replay: ("before_step", "draw", "after_step"),
+    replay: ("join",),
 }
 
 
@@ -24,7 +31,7 @@ def fingerprints():
         edits.label(owner, name): edits.fingerprint(edits.code_of(getattr(owner, name)))
         for owner, names in owners.items()
         for name in names
-        if hasattr(owner, name)
+        if edits.code_of(getattr(owner, name, None))
     }
 
 

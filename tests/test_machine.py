@@ -10,11 +10,8 @@ import psutil
 import pytest
 
 from minicl import InputError, machine
-from minicl.fast import convolution
-from minicl.fast.layers import threaded_convolutions, tuned_layers
-from minicl.fast.threads import PIECE, threaded_ops
+from minicl.fast.threads import among_threads
 from minicl.machine import available_memory, blas_threads, usable_threads
-from minicl.nn import Conv2d
 from tests.helpers import ROOT, python
 
 GB = 10**9
@@ -192,22 +189,9 @@ def test_blas_has_the_last_word_on_threads(accelerate, monkeypatch):
     assert usable_threads() == 3
 
 
-def test_adam_uses_threads_under_accelerate(accelerate):
-    seen = set()
-    with threaded_ops(np.float32) as ops:
-        ops._by_rows(lambda _: seen.add(threading.current_thread()), np.empty((2, PIECE)))
-    assert len(seen) == 2
-
-
-def test_convolution_uses_threads_under_accelerate(accelerate, monkeypatch):
-    seen, groups = set(), convolution._groups
-    monkeypatch.setattr(
-        convolution, "_groups", lambda *args: seen.add(threading.current_thread()) or groups(*args)
-    )
-    layer = Conv2d(np.ones((1, 1, 1, 1)))
-    with tuned_layers(layer), threaded_convolutions():
-        layer(np.ones((4, 1, 1, 1)))
-    assert seen - {threading.current_thread()}
+def test_work_is_shared_among_threads_under_accelerate(accelerate):
+    with among_threads(4) as share:
+        assert len({*share(lambda _: threading.current_thread(), [slice(1), slice(1, 2)])}) == 2
 
 
 @pytest.mark.parametrize(

@@ -335,10 +335,9 @@ plt.show()
 #
 # ## The library's two paths
 #
-# `train_continually` uses deferred SGD whenever it can. It also reuses its arrays, and adds each
-# update straight into $W$, where NumPy's `W -= ...` builds a temporary matrix first.
-# `reference=True` selects the readable loop instead. Keeping both means that one can test the
-# other.
+# `train_continually` uses deferred SGD whenever it helps. It also reuses its arrays, and leaves out
+# the pixels that are blank in a whole block. `reference=True` selects the readable loop instead.
+# Keeping both means that one can test the other.
 
 # %%
 from minicl import SGD, Adam, train_continually
@@ -366,9 +365,10 @@ print("Has a fast path:", covered)
 
 # %% [markdown]
 # The accuracies agree. These runs are in float32, where rounding can now and then flip a ReLU or
-# an answer, so expect them to be close rather than identical. Adam has a tuned step too, without
-# the deferral. What is not covered takes the reference path, and so does training with a strategy
-# that acts at each step, such as EWC or replay.
+# an answer, so expect them to be close rather than identical. Momentum is linear in the gradients,
+# so it can be deferred too. Adam has a tuned step, without the deferral. What is not covered takes
+# the reference path, and so do most strategies, such as EWC. Replay is the exception: its old
+# examples can be drawn in advance.
 #
 # ## The GPU
 #
@@ -402,7 +402,7 @@ print(f"{device_result.backend:10}{device_result.train_seconds:5.2f} s   {device
 #
 # - **Launches.** Each array operation is a *kernel* that Python must launch, at a fixed cost
 #   however small the arrays are. So minicl fuses operations: its fast step for one hidden layer is
-#   two matrix products and three kernels, plus a few calls for each block.
+#   three matrix products and three kernels, plus a few calls for each block.
 # - **Waiting.** Launches are queued, and Python runs ahead. `float(loss)`, `print` or an `if` on an
 #   array makes it wait until the queue is empty. So minicl keeps the data on the GPU, and reads
 #   the loss once an epoch.

@@ -1,7 +1,7 @@
 """Testing a model on its tasks."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +16,7 @@ from minicl.errors import InputError, LayerError, require, require_choice, requi
 from minicl.nn import Layer, Model, Sequential
 from minicl.nn.checks import check_layers, layer_behind
 from minicl.nn.parameters import keeping_buffers, remember_buffers
+from minicl.nn.tuning import tunable
 
 TEST_ON = ("all", "seen", "needed")  # which tasks are tested after each: see `tasks_to_test`
 KEPT_BYTES = 500_000_000  # the most memory that a run uses to keep its test sets ready
@@ -65,21 +66,28 @@ def evaluate(
     With `only`, just the tasks with those numbers are tested, and the others get NaN.
     """
     classifiers = [hook for hook in hooks if overrides(hook, "class_scores")]
-    accuracies, (xp, dtype) = [math.nan] * len(tasks), placement(model)
-    numbers = range(len(tasks)) if only is None else only
+    numbers = range(len(tasks)) if only is None else [range(len(tasks))[t] for t in only]
+    found: dict[int, float] = {}
     shared = not model.needs_task and _inherits(model, "subnetwork")
     for group in [list(numbers)] if shared else [[t] for t in numbers]:  # a network for each group
         network = model.subnetwork(0 if shared else group[0])
-        restore_buffers = remember_buffers(network)
-        for t in group:
-            try:
-                accuracies[t] = _test(
-                    classifiers, network, t, prepared_test_set(tasks[t], xp, dtype)
-                )
-            finally:
-                restore_buffers()
+        found |= accuracy_on_each(network, {t: tasks[t] for t in group}, classifiers)
         del network  # before the next task's is made
-    return accuracies
+    return [found.get(t, math.nan) for t in range(len(tasks))]
+
+
+@tunable
+def accuracy_on_each(
+    network: Sequential, tasks: Mapping[int, Task], classifiers: Sequence[Hook]
+) -> dict[int, float]:
+    """Return one `network`'s test accuracy on each of the `tasks`, by that task's number."""
+    found, restore_buffers, (xp, dtype) = {}, remember_buffers(network), placement(network)
+    for t, task in tasks.items():
+        try:
+            found[t] = _test(classifiers, network, t, prepared_test_set(task, xp, dtype))
+        finally:
+            restore_buffers()
+    return found
 
 
 def _test(hooks: Sequence[Hook], network: Sequential, task: int, data: Prepared) -> float:

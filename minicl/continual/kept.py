@@ -4,13 +4,14 @@ The first ones that fit are kept, and stay. Making room for newer ones would sav
 are tested in a circle, so each set would be thrown away before its next turn.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import DTypeLike
 
 from minicl.backend import Array
@@ -19,9 +20,8 @@ from minicl.nn.mode import Temporarily
 
 
 class Prepared(NamedTuple):
-    """The test data of a `task`. If it is `kept`, later tests need it, so it must not change."""
+    """The test data of a task. If it is `kept`, later tests need it, so it must not change."""
 
-    task: Task  # while we hold it, no other task can get its id
     x: Array
     y: Array
     kept: bool
@@ -30,7 +30,7 @@ class Prepared(NamedTuple):
 @dataclass
 class _Store:
     room: int  # the bytes that are still free
-    sets: dict[tuple[int, ModuleType, DTypeLike], Prepared] = field(default_factory=dict)
+    sets: dict[Hashable, tuple[object, Sequence[Array]]] = field(default_factory=dict)
 
 
 _STORE: ContextVar[_Store | None] = ContextVar("kept test sets", default=None)
@@ -47,14 +47,23 @@ def keeping_test_sets(budget: int) -> Iterator[None]:
         store.sets.clear()  # even if a traceback still refers to the store
 
 
+def keep(
+    owner: object, form: Hashable, make: Callable[[], Sequence[Array]]
+) -> tuple[Sequence[Array], bool]:
+    """Return the arrays that `make` gives for `owner` in this `form`, and whether they are kept."""
+    store, key = _STORE.get(), (id(owner), form)
+    if store is not None and key in store.sets:
+        return store.sets[key][1], True
+    arrays = make()
+    size = sum(array.nbytes for array in arrays)
+    if store is None or size > store.room:
+        return arrays, False
+    store.room -= size
+    store.sets[key] = owner, arrays  # while we hold the owner, nothing else can get its id
+    return arrays, True
+
+
 def prepared_test_set(task: Task, xp: ModuleType, dtype: DTypeLike) -> Prepared:
     """Return `task.test_data(xp, dtype)`, from the kept sets if it is among them."""
-    store, key = _STORE.get(), (id(task), xp, dtype)
-    if store is not None and key in store.sets:
-        return store.sets[key]
-    x, y = task.test_data(xp, dtype)
-    if store is None or x.nbytes + y.nbytes > store.room:
-        return Prepared(task, x, y, kept=False)
-    store.room -= x.nbytes + y.nbytes
-    store.sets[key] = Prepared(task, x, y, kept=True)
-    return store.sets[key]
+    (x, y), kept = keep(task, (xp, np.dtype(dtype)), lambda: task.test_data(xp, dtype))
+    return Prepared(x, y, kept)

@@ -12,25 +12,16 @@ import math
 from collections.abc import Sequence
 
 from minicl.backend import Array
-from minicl.fast.step import AdamOps, AdamStep, UpperLayers, Weights, weights_of
+from minicl.fast.batches import Batches
+from minicl.fast.step import AdamStep, Ops, Weights, linear_names, step_by_step, weights_of
 from minicl.nn import Adam, Layer
 
 
 def adam_epoch(
-    ops: AdamOps,
-    network: Layer,
-    adam: Adam,
-    x: Array,
-    y: Array,
-    order: Array,
-    batch_size: int,
-    rates: Sequence[float] = (),
+    ops: Ops, network: Layer, adam: Adam, epoch: list[Batches], rates: Sequence[float]
 ) -> Array:
-    """Train for one epoch. `rates` has a learning rate for each layer, by default `adam`'s."""
+    """Train for one `epoch`, and return the mean loss. `rates` has a rate for each layer."""
     layers, (beta1, beta2) = weights_of(network), adam.betas
-    rates, no_sgd = rates or [adam.lr] * len(layers), [0.0] * len(layers)
-    upper = UpperLayers(ops, layers, y[order], batch_size)
-    outputs = ops.xp.empty((batch_size, len(layers[0].W)), x.dtype)
 
     # The state is the optimiser's own, so that this routine and the reference can take turns.
     for name, p in network.parameters().items():
@@ -43,24 +34,22 @@ def adam_epoch(
     def sums(key: str) -> list[Weights]:
         return [
             Weights(adam.state[f"{name}.W"][key], adam.state.get(f"{name}.b", {}).get(key))
-            for name in list(network.children)[::2]
+            for name in linear_names(network)
         ]
 
     M, V = sums("m"), sums("v")
-    for start in range(0, len(order), batch_size):
-        X = x.take(order[start : start + batch_size], axis=0)
-        Z = outputs[: len(X)]
-        ops.gemm(X, layers[0].W.T, Z)
-        dz, h = upper.step(Z, start, no_sgd)
 
+    def update(dz: list[Array], inputs: list[Array]) -> None:
+        nonlocal t
         t += 1
         r = math.sqrt((1 - beta2**t) / (1 - beta2))
-        for i, inputs in enumerate([X, *h]):
-            step = AdamStep(beta1, beta2, rates[i] * r * (1 - beta1) / (1 - beta1**t), r * adam.eps)
-            ops.adam(dz[i], inputs, layers[i], M[i], V[i], step)
+        for i, rate in enumerate(rates):
+            step = AdamStep(beta1, beta2, rate * r * (1 - beta1) / (1 - beta1**t), r * adam.eps)
+            ops.adam(dz[i], inputs[i], layers[i], M[i], V[i], step)
 
+    loss = step_by_step(ops, layers, epoch, [0.0] * len(layers), update)
     for name in network.parameters():
         adam.state[name]["t"] = t
         adam.state[name]["m"] *= 1 - beta1
         adam.state[name]["v"] *= 1 - beta2
-    return upper.mean_loss()
+    return loss

@@ -59,6 +59,11 @@ class GpuOps:
             scale_at, b.data.ptr, step_b, a.data.ptr, step_a, keep_at, out.data.ptr, n,
         )  # fmt: skip
 
+    def column_sums(self, x: Array, out: Array, scale: float = 1, keep: float = 0) -> None:
+        if self._ones.size < len(x):  # a sum over examples is a product with ones
+            self._ones = self.xp.ones((1, len(x)), x.dtype)
+        self.gemm(self._ones[:, : len(x)], x, out, scale, keep)
+
     def bias_relu(self, z: Array, b: Array | None, h: Array) -> None:
         n, width = z.shape
         self._launch("bias_relu", z.size, z, _or_null(b), h, int32(n), int32(width))
@@ -81,10 +86,8 @@ class GpuOps:
 
     def sgd(self, dy: Array, x: Array, layer: Weights, lr: float) -> None:
         self.gemm(dy.T, x, layer.W, -lr, 1)
-        if layer.b is not None:  # a sum over examples is a product with ones
-            if self._ones.size < len(dy):
-                self._ones = self.xp.ones((1, len(dy)), dy.dtype)
-            self.gemm(self._ones[:, : len(dy)], dy, layer.b, -lr, 1)
+        if layer.b is not None:
+            self.column_sums(dy, layer.b, -lr, 1)
 
     def adam(
         self, dy: Array, x: Array, layer: Weights, m: Weights, v: Weights, step: AdamStep

@@ -4,8 +4,9 @@ import warnings
 from types import CodeType
 from typing import TypeAlias
 
-from minicl.continual import loop
+from minicl.continual import Task, evaluation, loop
 from minicl.continual.paths import current_reference, default_loss
+from minicl.data import transforms
 from minicl.edits import changed, code_of, is_patch
 from minicl.nn import (
     SGD,
@@ -22,6 +23,7 @@ from minicl.nn import (
     losses,
 )
 from minicl.nn.layers import WithoutDx
+from minicl.strategies import Replay, replay
 
 Edits: TypeAlias = dict[str, CodeType | None]  # the code of each changed function, by its name
 
@@ -43,6 +45,25 @@ def step_edits(network: Layer | type[Layer], optimizer: Optimizer | type[Optimiz
     return edits | {name: code_of(f) for name, f in in_use.items() if is_patch(f)}
 
 
+def replay_edits(strategy: Replay | type[Replay] = Replay) -> Edits:
+    """Return the changes that drawing a whole epoch's old examples at once would skip."""
+    return changed(strategy, "before_step", "draw", "after_step") | changed(replay, "join")
+
+
+def prediction_edits(network: Layer | type[Layer]) -> Edits:
+    """Return the changes to `network`, and to testing itself, that the tuned test would skip."""
+    edits = changed(evaluation, "accuracy_on_each", "_test", "class_scores", "_share_right")
+    edits |= changed(transforms, "rotate", "permute")
+    for layer in [each for _, each in network.walk()] if isinstance(network, Layer) else [network]:
+        edits |= changed(layer, "forward", "__call__")
+    return edits
+
+
+def task_edits(task: Task | type[Task] = Task) -> Edits:
+    """Return the changes to how `task` prepares its test set."""
+    return changed(task, "test_data", "_prepare")
+
+
 def layer_edits(kind: type[Layer]) -> Edits:
     """Return the changes that the tuned form of `Conv2d` or `BatchNorm` would skip."""
     helpers = ("places", "padded", "patches", "add_patches") if kind is Conv2d else ()
@@ -52,7 +73,8 @@ def layer_edits(kind: type[Layer]) -> Edits:
 def all_edits() -> Edits:
     """Return every change that any shortcut would skip."""
     steps = step_edits(Linear, SGD) | step_edits(ReLU, Adam) | changed(LayerRates, "step")
-    return steps | layer_edits(Conv2d) | layer_edits(BatchNorm)
+    tests = prediction_edits(Linear) | prediction_edits(Sequential) | task_edits()
+    return steps | tests | replay_edits() | layer_edits(Conv2d) | layer_edits(BatchNorm)
 
 
 def tell_once(shortcut: str, edits: Edits) -> None:

@@ -1,18 +1,13 @@
 """Putting the tuned convolution and batch norm in the place of the textbook ones."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 
-import numpy as np
-from threadpoolctl import threadpool_limits
-
-from minicl.backend import Array
 from minicl.fast import batchnorm, convolution
 from minicl.fast.guard import layer_edits, tell_once
-from minicl.machine import usable_threads
-from minicl.nn import BatchNorm, Cache, Conv2d, Grads, Layer
+from minicl.fast.threads import among_threads
+from minicl.nn import BatchNorm, Conv2d, Layer
 from minicl.nn.tuning import Replacements, tuned, tuned_now
 
 MOST_THREADS = 8  # more would queue for Python's lock
@@ -52,32 +47,13 @@ def has_layer(network: Layer, kind: type[Layer]) -> bool:
 
 @contextmanager
 def threaded_convolutions() -> Iterator[None]:
-    """Within this, each convolution shares its batch out among the cores that BLAS had.
+    """Within this, each tuned layer shares its batch out among the cores that BLAS had.
 
     Left alone, NumPy copies the patches on one core, and BLAS then has the others fetch them from
     that core's cache. Here each core copies and multiplies the patches of its own images.
     """
-    threads = min(usable_threads(), MOST_THREADS)
-    # An overflow shows in the loss, as in the training loop; each thread has to be told so.
-    pool = ThreadPoolExecutor(threads, initializer=np.seterr, initargs=("ignore",))
-
-    def shares(batch: Array) -> list[Array]:
-        return np.array_split(batch, min(threads, len(batch)))
-
-    def forward(layer: Conv2d, x: Array) -> tuple[Array, Cache]:
-        parts = pool.map(partial(convolution.forward, layer), shares(x))
-        return np.concatenate([y for y, _ in parts]), x
-
-    def backward(layer: Conv2d, dy: Array, x: Cache) -> tuple[Array, Grads]:
-        parts = pool.map(partial(convolution.backward, layer), shares(dy), shares(x))
-        dxs, grads = zip(*parts, strict=True)
-        total = {name: np.sum([part[name] for part in grads], axis=0) for name in layer.params}
-        return np.concatenate(dxs), total
-
-    shared_out: Replacements = {
-        **tuned_now(),
-        "Conv2d.forward": forward,
-        "Conv2d.backward": backward,
-    }
-    with threadpool_limits(1, "blas"), pool, tuned(shared_out if threads > 1 else tuned_now()):
-        yield
+    with among_threads(MOST_THREADS) as share:
+        passes = [name for name in tuned_now() if name.endswith((".forward", ".backward"))]
+        shared_out = {name: partial(tuned_now()[name], share=share) for name in passes}
+        with tuned({**tuned_now(), **shared_out}):
+            yield

@@ -1,16 +1,15 @@
-"""What the fast SGD and Adam routines share: everything in a step above the first product.
+"""The fused step: the reference step, rearranged so that arrays are reused and calls are few.
 
-It is the reference step, rearranged so that arrays are reused and no gradient of a weight is
-stored. It is written once, in terms of a few operations that `cpu` and `gpu` each provide.
+It is written once, in terms of a few operations that `cpu` and `gpu` each provide.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import NamedTuple, Protocol
 
 from minicl.backend import Array
-from minicl.continual.loop import batch_weight
-from minicl.nn import Layer, cross_entropy
+from minicl.fast.batches import Batches
+from minicl.nn import Layer, Linear, Model, ReLU, Sequential, cross_entropy
 
 
 class Weights(NamedTuple):
@@ -20,9 +19,24 @@ class Weights(NamedTuple):
     b: Array | None
 
 
+def is_chain(network: Layer) -> bool:
+    """Tell whether `network` is Linear and ReLU layers in turn, with at least one hidden layer.
+
+    Types must match exactly, since a student's subclass may compute something else.
+    """
+    plain = type(network) is Sequential or (type(network) is Model and not network.needs_task)
+    kinds = [type(layer) for layer in network.children.values()]
+    return plain and len(kinds) > 1 and kinds == [Linear, ReLU] * (len(kinds) // 2) + [Linear]
+
+
+def linear_names(network: Layer) -> list[str]:
+    """Return the names of the Linear layers of such a chain."""
+    return list(network.children)[::2]
+
+
 def weights_of(network: Layer) -> list[Weights]:
-    """Of a network whose layers are Linear and ReLU in turn."""
-    linears = list(network.children.values())[::2]
+    """Return the parameters of each of those layers."""
+    linears = [network.children[name] for name in linear_names(network)]
     return [Weights(layer.params["W"], layer.params.get("b")) for layer in linears]
 
 
@@ -45,7 +59,10 @@ class Ops(Protocol):
         """How many examples deferred SGD should take at a time."""
 
     def gemm(self, a: Array, b: Array, out: Array, scale: float = 1, keep: float = 0) -> None:
-        """out ← keep · out + scale · a @ b. Only a and b may be transposed or cut-out views."""
+        """out ← keep · out + scale · a @ b, with keep 0 or 1. Only a and b may be views."""
+
+    def column_sums(self, x: Array, out: Array, scale: float = 1, keep: float = 0) -> None:
+        """out ← keep · out + scale · the sum of the rows of x"""
 
     def bias_relu(self, z: Array, b: Array | None, h: Array) -> None:
         """h ← max(z + b, 0). May overwrite z."""
@@ -59,8 +76,6 @@ class Ops(Protocol):
     def sgd(self, dy: Array, x: Array, layer: Weights, lr: float) -> None:
         """W ← W - lr · dyᵀ x;  b ← b - lr · Σ dy"""
 
-
-class AdamOps(Ops, Protocol):
     def adam(
         self, dy: Array, x: Array, layer: Weights, m: Weights, v: Weights, step: AdamStep
     ) -> None:
@@ -68,40 +83,60 @@ class AdamOps(Ops, Protocol):
 
 
 class UpperLayers:
-    """All that follows the first layer's product, with its working memory for one epoch."""
+    """All that follows the first layer's product, with its working memory for some `batches`."""
 
-    def __init__(self, ops: Ops, layers: list[Weights], labels: Array, batch_size: int) -> None:
-        self.ops, self.layers, self.labels = ops, layers, labels
+    def __init__(self, ops: Ops, layers: list[Weights], batches: Batches) -> None:
+        self.ops, self.layers, self.batches = ops, layers, batches
         xp, dtype, classes = ops.xp, layers[0].W.dtype, len(layers[-1].W)
-        self.onehot = (labels[:, None] == xp.arange(classes)).astype(dtype)
-        self.logits = xp.empty((len(labels), classes), dtype)
+        self.onehot = (batches.labels[:, None] == xp.arange(classes)).astype(dtype)
+        self.logits = xp.empty(self.onehot.shape, dtype)
         # Outputs z, and activations h = relu(z). On the way back, each z becomes its own gradient.
-        self.z = [xp.empty((batch_size, len(layer.W)), dtype) for layer in layers[1:]]
-        self.h = [xp.empty((batch_size, len(layer.W)), dtype) for layer in layers[:-1]]
+        self.z = [xp.empty((batches.size, len(layer.W)), dtype) for layer in layers[1:]]
+        self.h = [xp.empty((batches.size, len(layer.W)), dtype) for layer in layers[:-1]]
 
-    def step(
-        self, first: Array, start: int, rates: Sequence[float]
-    ) -> tuple[list[Array], list[Array]]:
-        """Go forward and back from `first`, the first layer's x Wᵀ for the batch at `start`.
+    def step(self, first: Array, number: int, rates: Sequence[float]) -> list[Array]:
+        """Go forward and back from `first`, the first layer's x Wᵀ in the step of that `number`.
 
         Each upper layer takes an SGD step on the way, unless its entry in `rates` is 0. Returns the
-        gradient at every layer's output (the first is now in `first`), and the activations.
+        gradient at every layer's output. The first of those has taken the place of `first`.
         """
-        ops, layers, n = self.ops, self.layers, len(first)
-        z, h, logits = [first, *self.z], self.h, self.logits[start : start + n]
-        if n < len(h[0]):  # the last batch may be short
-            z, h = [array[:n] for array in z], [array[:n] for array in h]
+        ops, layers, z, h = self.ops, self.layers, [first, *self.z], self.h
+        rows = slice(number * len(first), (number + 1) * len(first))
+        logits = self.logits[rows]
 
         for i, output in enumerate([*z[1:-1], logits]):
             ops.bias_relu(z[i], layers[i].b, h[i])
             ops.gemm(h[i], layers[i + 1].W.T, output)
-        ops.loss_gradient(logits, layers[-1].b, self.onehot[start : start + n], z[-1])
-        if n < len(self.h[0]):
-            z[-1] *= batch_weight(n, full=len(self.h[0]))
+        ops.loss_gradient(logits, layers[-1].b, self.onehot[rows], z[-1])
+        if self.batches.weight < 1:
+            z[-1] *= self.batches.weight
         for i in reversed(range(len(h))):
             ops.backward(z[i + 1], h[i], layers[i + 1], z[i], rates[i + 1])
-        return z, h
+        return z
 
-    def mean_loss(self) -> Array:
-        """No step needs the loss's value, so it is computed once, from all the epoch's logits."""
-        return cross_entropy(self.logits, self.labels)[0]
+    def loss(self) -> Array:
+        """No step needs the loss's value. So its share of the epoch's is computed once, here."""
+        return self.batches.share * cross_entropy(self.logits, self.batches.labels)[0]
+
+
+# Moves the weights, given each layer's gradient at its output and each layer's inputs.
+Update = Callable[[list[Array], list[Array]], None]
+
+
+def step_by_step(
+    ops: Ops, layers: list[Weights], epoch: list[Batches], rates: Sequence[float], update: Update
+) -> Array:
+    """Train for one `epoch`, without deferring anything. Returns the mean loss.
+
+    `rates` are those of `UpperLayers.step`, and `update` moves all the other layers.
+    """
+    losses, first = [], layers[0].W
+    for batches in epoch:
+        upper = UpperLayers(ops, layers, batches)
+        Z = ops.xp.empty((batches.size, len(first)), first.dtype)
+        for number in range(batches.steps):
+            X = batches.inputs(number)
+            ops.gemm(X, first.T, Z)
+            update(upper.step(Z, number, rates), [X, *upper.h])
+        losses.append(upper.loss())
+    return sum(losses[1:], start=losses[0])

@@ -1,84 +1,63 @@
-"""Adam's operations on a CPU, shared out among threads by rows of the weight matrix.
+"""Sharing work out among a CPU's cores.
 
-Half of an Adam step is elementwise, and NumPy does that on one core. But it lets go of Python's
-lock meanwhile, so threads help. Each takes a piece of W small enough to stay in its cache, from
-the gradient's product to the last subtraction. BLAS is held to one thread, as the cores are taken.
+NumPy does elementwise work on one core. But it lets go of Python's lock meanwhile, so threads help.
+Each thread takes its own part of an array, in pieces that stay in its core's cache. BLAS is held
+to one thread meanwhile, as the cores are taken.
 """
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import DTypeLike
 from threadpoolctl import threadpool_limits
 
-from minicl.backend import Array
-from minicl.fast.cpu import CpuOps
-from minicl.fast.step import AdamStep, Weights
+from minicl.backend import Array, array_module
 from minicl.machine import usable_threads
 
-PIECE = 100_000  # elements. Smaller pieces would have the threads queue for Python's lock.
-MOST_THREADS = 4  # and so would more threads
+PIECE = 100_000  # elements. On smaller pieces, threads would queue for Python's lock.
+
+# Is given some work and a list of pieces. Calls work(some pieces) until all are done, and returns
+# the result of each call.
+Share: TypeAlias = Callable[[Callable[[list[slice]], Any], list[slice]], list[Any]]
 
 
-class ThreadedOps(CpuOps):
-    def __init__(self, dtype: DTypeLike, pool: ThreadPoolExecutor, threads: int) -> None:
-        super().__init__(dtype)
-        self._pool, self._threads = pool, threads
-
-    def _by_rows(self, work: Callable[[slice], object], matrix: Array) -> None:
-        """Call `work` on slices that cover the rows of `matrix`. Each thread keeps its rows."""
-        rows, pieces = len(matrix), max(1, round(matrix.size / PIECE))
-        threads = min(self._threads, pieces)
-
-        def share(thread: int) -> None:
-            with np.errstate(all="ignore"):  # as in the training loop; each thread has its own
-                for i in range(pieces * thread // threads, pieces * (thread + 1) // threads):
-                    work(slice(rows * i // pieces, rows * (i + 1) // pieces))
-
-        others = [self._pool.submit(share, thread) for thread in range(1, threads)]
-        share(0)
-        for other in others:
-            other.result()
-
-    def gemm(self, a: Array, b: Array, out: Array, scale: float = 1, keep: float = 0) -> None:
-        if b.size < 2 * PIECE or (scale, keep) != (1, 0):
-            super().gemm(a, b, out, scale, keep)
-            return
-
-        def multiply(rows: slice) -> None:  # with `@`, since SciPy's BLAS keeps Python's lock
-            out[:, rows] = (b.T[rows] @ a.T).T
-
-        self._by_rows(multiply, b.T)
-
-    def adam(
-        self, dy: Array, x: Array, layer: Weights, m: Weights, v: Weights, step: AdamStep
-    ) -> None:
-        def update(rows: slice) -> None:
-            _update(layer.W[rows], dy.T[rows] @ x, m.W[rows], v.W[rows], step)
-
-        self._by_rows(update, layer.W)
-        if layer.b is not None and m.b is not None and v.b is not None:
-            _update(layer.b, dy.sum(axis=0), m.b, v.b, step)
-
-
-def _update(p: Array, g: Array, m: Array, v: Array, step: AdamStep) -> None:
-    """`AdamStep`'s formula, with g's memory as the only scratch space."""
-    m *= step.beta1
-    m += g
-    v *= step.beta2
-    v += np.square(g, out=g)
-    np.sqrt(v, out=g)
-    g += step.eps
-    np.divide(m, g, out=g)
-    g *= step.rate
-    p -= g
+def alone(work: Callable[[list[slice]], Any], pieces: list[slice]) -> list[Any]:
+    """The `Share` that does all the work itself."""
+    return [work(pieces)]
 
 
 @contextmanager
-def threaded_ops(dtype: DTypeLike) -> Iterator[ThreadedOps]:
-    """Takes over the cores that BLAS was allowed, so a sweep's workers are not oversubscribed."""
-    threads = min(usable_threads(), MOST_THREADS)
-    with threadpool_limits(1, "blas"), ThreadPoolExecutor(threads) as pool:
-        yield ThreadedOps(dtype, pool, threads)
+def among_threads(most: int) -> Iterator[Share]:
+    """Give a `with` block a `Share` with at `most` so many threads.
+
+    It takes over the cores that BLAS was allowed, so a sweep's workers do not get in the way.
+    """
+    threads = min(usable_threads(), most)
+    # An overflow shows in the loss, as in the training loop. Each thread has to be told so.
+    pool = ThreadPoolExecutor(threads, initializer=np.seterr, initargs=("ignore",))
+
+    def share(work: Callable[[list[slice]], Any], pieces: list[slice]) -> list[Any]:
+        own, *others = (pieces[part] for part in _parts(len(pieces), threads))
+        futures = [pool.submit(work, some) for some in others]
+        return [work(own), *(future.result() for future in futures)]
+
+    with threadpool_limits(1, "blas"), pool:
+        yield share
+
+
+def row_pieces(array: Array, size: int = PIECE) -> list[slice]:
+    """Cut the rows of `array` into pieces of about `size` elements. A GPU is best given all."""
+    return _parts(len(array), round(array.size / size) if array_module(array) is np else 1)
+
+
+def _parts(length: int, count: int) -> list[slice]:
+    count = max(1, min(count, length))
+    return [slice(length * i // count, length * (i + 1) // count) for i in range(count)]
+
+
+def each_piece(share: Share, work: Callable[[slice], Any], pieces: list[slice]) -> list[Any]:
+    """Call `work` on each of the `pieces`, and return the results in their order."""
+    results = share(lambda some: [work(rows) for rows in some], pieces)
+    return [result for some in results for result in some]

@@ -51,6 +51,17 @@ class Rehearsal(Strategy):
         rows = next(self._plan)[: math.ceil(self._ratio * len(batch))]
         return {name: column[rows] for name, column in self._buffer.columns.items()}
 
+    @property
+    def draws_in_advance(self) -> bool:
+        """Whether the buffer stays the same in this epoch, so that `all_draws` can be used."""
+        lesson = vars(self).get("_planned_lesson")
+        return lesson is not None and not self.fills_each_step(lesson)
+
+    def all_draws(self) -> tuple[Columns, Array, float] | None:
+        """Return the buffer, each step's rows of it, and the ratio. The fast path uses this."""
+        self._keep_plan_up_to_date()
+        return (self._buffer.columns, self._rows, self._ratio) if len(self._buffer) else None
+
     def before_training(self, lesson: Lesson) -> None:
         if lesson.task == 0:
             self._buffer = Reservoir(self._buffer.capacity)
@@ -71,7 +82,8 @@ class Rehearsal(Strategy):
             self._offers = buffer.plan(count, batch, rng, xp)
         else:
             rows = rng.integers(max(len(buffer), 1), size=(steps, each))
-        self._plan = iter(xp.asarray(rows))
+        self._rows = xp.asarray(rows)  # of the buffer, for each step
+        self._plan = iter(self._rows)
         self._planned_lesson, self._planned_for = lesson, (count, lesson.batch_size)
 
     def _keep_plan_up_to_date(self) -> None:

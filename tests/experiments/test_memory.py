@@ -4,8 +4,8 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import scipy.linalg.blas  # noqa: F401  (so that importing SciPy is not counted)
 
-import minicl.fast.cpu  # noqa: F401  (so that importing SciPy is not counted)
 from minicl import Dataset
 from minicl.experiments import Config
 from minicl.experiments.depth import GrowthConfig, GrowthJob

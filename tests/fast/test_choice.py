@@ -6,8 +6,11 @@ import pytest
 from minicl import SGD, Adam, Model, mlp, train_continually, train_jointly
 from minicl.continual import reference_epoch
 from minicl.fast import choice, fastest_epoch, gpu, is_covered
+from minicl.fast.momentum import MomentumSGD
+from minicl.fast.sgd import PlainSGD
 from minicl.fast.step import UpperLayers
 from minicl.nn import Linear, ReLU
+from minicl.strategies import ERACE, EWC, Replay
 from tests.helpers import assert_same_parameters, blobs
 
 
@@ -40,8 +43,6 @@ def fused_calls(monkeypatch):
 @pytest.mark.parametrize(
     ("make_model", "make"),
     [
-        (lambda: mlp(5, 6), lambda: SGD(momentum=0.9)),
-        (lambda: mlp(5, 6), lambda: SGD(weight_decay=0.1)),
         (lambda: mlp(5, 6), lambda: Adam(weight_decay=0.1)),
         (lambda: mlp(5, 6), HalfSGD),
         (lambda: mlp(5, 6, activation="tanh"), SGD),
@@ -60,6 +61,19 @@ def test_what_is_not_covered_takes_the_reference_path(fused_calls, make_model, m
     reference_epoch(twin, make(), x, y, np.arange(120), 32)
     assert not fused_calls
     assert_same_parameters(model, twin)
+
+
+class OwnReplay(Replay):
+    def draw(self, batch):
+        return None
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: Replay(fill="step"), OwnReplay, ERACE, lambda: [Replay(), EWC()]]
+)
+def test_only_plain_replay_takes_the_fast_path(make):
+    result = train_continually(mlp(5, 6), [blobs(5, 3), blobs(5, 3, 1)], SGD(), 1, strategy=make())
+    assert result.paths == ["reference"]
 
 
 def test_shapes_that_do_not_fit_never_reach_blas():
@@ -103,6 +117,15 @@ def test_a_faulty_kernel_is_caught_and_the_reference_used(cupy, monkeypatch, req
     assert_same_parameters(model, twin)
 
 
+@pytest.mark.parametrize(
+    ("owner", "name"), [(MomentumSGD, "correct"), (PlainSGD, "correct"), (Replay, "all_draws")]
+)
+def test_the_self_check_covers_deferred_steps_momentum_and_replay(cupy, monkeypatch, owner, name):
+    monkeypatch.setattr(owner, name, lambda *args: None)
+    with pytest.warns(UserWarning, match="differs from the reference step"):
+        assert not choice.passes_self_check.__wrapped__(cupy, np.dtype(np.float32))
+
+
 def test_arrays_that_blas_would_misuse_are_not_covered():
     read_only, short_bias, tied_view = (mlp(5, 5, 1, 5) for _ in range(3))
     read_only.children["head"].params["W"].flags.writeable = False
@@ -112,17 +135,19 @@ def test_arrays_that_blas_would_misuse_are_not_covered():
         assert not is_covered(model, SGD(), np.ones((1, 5), np.float32))
 
 
-def test_ctrl_c_keeps_the_first_layers_steps_too(monkeypatch):
-    x, y = blobs(5, 3).train_data()
-    model, twin, step = mlp(5, 6), mlp(5, 6), UpperLayers.step
+@pytest.mark.parametrize("momentum", [0, 0.9])
+@pytest.mark.parametrize("width", [6, 200])
+def test_ctrl_c_keeps_the_first_layers_steps_too(monkeypatch, width, momentum):
+    x, y = blobs(5, 3, size=600).train_data()
+    model, twin, step = mlp(5, width), mlp(5, width), UpperLayers.step
 
-    def interrupted(self, first, start, lr):
-        if start == 64:
+    def interrupted(self, first, number, lr):
+        if number == 8:  # the first step of a block
             raise KeyboardInterrupt
-        return step(self, first, start, lr)
+        return step(self, first, number, lr)
 
     monkeypatch.setattr(UpperLayers, "step", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        fastest_epoch(model, SGD(), x, y, np.arange(120), 32)
-    reference_epoch(twin, SGD(), x, y, np.arange(64), 32)
-    assert_same_parameters(model, twin, 1e-6)
+        fastest_epoch(model, SGD(0.01, momentum), x, y, np.arange(600), 32)
+    reference_epoch(twin, SGD(0.01, momentum), x, y, np.arange(256), 32)
+    assert_same_parameters(model, twin, 1e-5)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from minicl import SGD, resnet, rotated, to_host, train_continually
 from minicl.continual import reference_epoch
-from minicl.fast import convolution, fastest_epoch, layers, tuned_layers
+from minicl.fast import batchnorm, convolution, fastest_epoch, tuned_layers
 from minicl.fast.layers import threaded_convolutions
 from minicl.nn import BatchNorm, Conv2d
 from tests.helpers import assert_same_arrays
@@ -56,12 +56,12 @@ def test_images_may_be_taken_in_groups(monkeypatch, stride):
     rng = np.random.default_rng(0)
     layer = Conv2d.random(1, 2, rng, stride=stride, bias=True).astype(np.float64)
     x = rng.standard_normal((5, 3, 4, 1))
-    windows = np.zeros((5, 3, 4, 3, 3, 1))
     monkeypatch.setattr(convolution, "CACHE_SIZE", 2 * 9 * 12)
-    assert [len(x[few]) for few in convolution._groups(windows, 2)] == [2, 2, 1]
+    assert [len(x[few]) for few in convolution._groups(x, 9)] == [2, 2, 1]
     assert_tuned_equals_textbook(layer, x)
-    monkeypatch.setattr(convolution, "SMALL_PRODUCT", 2 * 9 * 12)
-    assert len(convolution._groups(windows, 2)) == 5
+    monkeypatch.setattr(convolution, "SMALL_PRODUCT", 2 * 9 * 11)
+    monkeypatch.setattr(convolution, "FEWEST_ROWS", 1)
+    assert convolution._rows_a_product(x, np.zeros((9, 2))) == (-1, 4)
     assert_tuned_equals_textbook(layer, x)
 
 
@@ -101,11 +101,16 @@ def test_no_sum_of_batch_norm_runs_over_all_the_pixels_of_a_batch(stand_in, monk
 @pytest.fixture
 def threads(monkeypatch):
     """Makes BLAS seem to have two threads, and collects those on which a tuned convolution ran."""
-    seen, groups = set(), convolution._groups
-    monkeypatch.setattr(layers, "usable_threads", lambda: 2)
-    monkeypatch.setattr(
-        convolution, "_groups", lambda *args: seen.add(threading.current_thread()) or groups(*args)
-    )
+    seen, windows = set(), convolution._patches_of
+
+    def watched(*args):
+        seen.add(threading.current_thread())
+        return windows(*args)
+
+    monkeypatch.setattr("minicl.fast.threads.usable_threads", lambda: 2)
+    monkeypatch.setattr(convolution, "_patches_of", watched)
+    for module in (convolution, batchnorm):
+        monkeypatch.setattr(module, "CACHE_SIZE", 100)
     return seen
 
 
@@ -116,21 +121,22 @@ def test_a_threaded_epoch_equals_the_reference(threads, dtype, tolerance):
     ours, reference = (resnet((6, 5), 10, 3, widths=(2, 3)).astype(dtype) for _ in range(2))
     expected = reference_epoch(reference, SGD(0.1, 0.9, 0.01), *data, 7)
     assert not threads
-    loss = fastest_epoch(ours, SGD(0.1, 0.9, 0.01), *data, 7)  # halves of 4 and 3, then 1 image
-    assert threads and not any(thread.is_alive() for thread in threads)
+    loss = fastest_epoch(ours, SGD(0.1, 0.9, 0.01), *data, 7)  # 7 images twice, then 1
+    assert [thread.is_alive() for thread in threads - {threading.current_thread()}] == [False]
     assert loss == pytest.approx(expected, abs=tolerance)
     assert_same_arrays(ours, reference, tolerance)
 
 
-def test_the_threads_gradients_are_added_up(threads):
+@pytest.mark.parametrize("stride", [1, 2])
+def test_the_threads_gradients_are_added_up(threads, stride):
     rng = np.random.default_rng(0)
-    layer = Conv2d.random(2, 3, rng, stride=2, bias=True).astype(np.float64)
+    layer = Conv2d.random(2, 3, rng, stride=stride, bias=True).astype(np.float64)
     x = rng.standard_normal((5, 4, 3, 2))
     expected = passes(layer, x)
-    with threaded_convolutions():
+    with tuned_layers(layer), threaded_convolutions():
         for ours, textbook in zip(passes(layer, x), expected, strict=True):
             np.testing.assert_allclose(ours, textbook, atol=1e-12)
-    assert threads and threading.current_thread() not in threads
+    assert len(threads) == 2
 
 
 def test_a_subclass_gets_the_whole_batch(threads):
@@ -138,17 +144,17 @@ def test_a_subclass_gets_the_whole_batch(threads):
         def forward(self, x):
             return super().forward(x - x.mean())
 
-    with threaded_convolutions():
-        y = Centred(np.ones((1, 1, 1, 1)))(np.array([1.0, 3]).reshape(2, 1, 1, 1))
-    assert y.ravel().tolist() == [-1, 1]
+    layer = Centred(np.ones((1, 1, 1, 1)))
+    with tuned_layers(layer), threaded_convolutions():
+        y = layer(np.repeat([1.0, 3], 100).reshape(2, 10, 10, 1))
+    assert y[:, 0, 0, 0].tolist() == [-1, 1] and len(threads) == 2
 
 
-@pytest.mark.parametrize("count", [1])
-def test_a_single_core_starts_no_thread(threads, monkeypatch, count):
-    monkeypatch.setattr(layers, "usable_threads", lambda: count)
+def test_a_single_core_starts_no_thread(threads, monkeypatch):
+    monkeypatch.setattr("minicl.fast.threads.usable_threads", lambda: 1)
     layer = Conv2d(np.ones((1, 1, 1, 1)))
     with tuned_layers(layer), threaded_convolutions():
-        layer(np.ones((4, 1, 1, 1)))
+        layer(np.ones((4, 10, 10, 1)))
     assert threads == {threading.current_thread()}
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from minicl import SGD, Adam, mlp
-from minicl.fast.choice import fused_epoch
+from minicl.fast.fused import fused_epoch
 from minicl.fast.gpu import kernel_source
 from tests.helpers import blobs
 
@@ -25,6 +25,17 @@ def test_a_fused_epoch_never_synchronises(stand_in, make):
     stand_in.COUNTS.clear()
     fused_epoch(model, make(), x, y, order, 32)
     assert stand_in.COUNTS["synchronisations"] == 0
+
+
+def test_momentum_uploads_its_factors_only_in_the_first_blocks(stand_in):
+    counts = []
+    for size in (4096, 8192):
+        x, y = blobs(9, 10, size=size).train_data(stand_in)
+        model, order = mlp(9, 6).to(stand_in), stand_in.arange(len(x))
+        stand_in.COUNTS.clear()
+        fused_epoch(model, SGD(0.01, 0.9, 0.01), x, y, order, 32)
+        counts.append(stand_in.COUNTS["synchronisations"])
+    assert counts[0] == counts[1] < 10
 
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])

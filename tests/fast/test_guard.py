@@ -11,7 +11,7 @@ from minicl.continual import loop
 from minicl.experiments import Config, Resources, ResultFolder, Sweep
 from minicl.fast import guard, is_covered
 from minicl.nn import BatchNorm, Conv2d, Linear, Optimizer, ReLU, Residual, Sequential
-from minicl.strategies import fisher
+from minicl.strategies import Replay, fisher, replay
 from tests.fingerprints import fingerprints
 from tests.helpers import ROOT, assert_same_arrays, assert_same_parameters, blobs, python
 from tests.released.record import tiny
@@ -113,6 +113,17 @@ def test_a_patch_is_what_trains_and_the_user_is_told_once(
     with pytest.raises(AssertionError):
         assert_same_parameters(model, usual, 1e-6)
     assert trained(make, optimizer)[1].paths == before.paths  # once the patch is gone
+
+
+@pytest.mark.parametrize(
+    ("owner", "name"), [(Replay, "before_step"), (Replay, "draw"), (replay, "join")]
+)
+def test_a_patch_of_replay_is_what_trains(monkeypatch, owner, name):
+    monkeypatch.setattr(owner, name, lambda *args: None)  # so that nothing is replayed
+    with pytest.warns(UserWarning, match=f"{name} has been changed"):
+        model, result = trained(dense, strategy="replay")
+    assert result.paths == ["reference"]
+    assert_same_parameters(model, trained(dense)[0], 1e-10)
 
 
 def test_a_patch_of_one_object_counts_too():

@@ -43,6 +43,7 @@ for _name in [
     "maximum",
     "minimum",
     "add",
+    "square",
     "subtract",
     "multiply",
     "isfinite",

@@ -155,7 +155,7 @@ for _name in [
     "fill",
 ]:
     setattr(ndarray, _name, _method(_name))
-for _name in ["reshape", "ravel", "transpose"]:
+for _name in ["reshape", "ravel", "swapaxes", "transpose"]:
     setattr(ndarray, _name, _method(_name, launches=0))
 for _name in ["__float__", "__int__", "__bool__", "item", "tolist"]:
     setattr(ndarray, _name, _reader(_name))

@@ -7,7 +7,7 @@ import pytest
 
 from minicl import Adam, Grower, Hook, InputError, mlp, residual_mlp
 from minicl.continual import Trainer, loop
-from minicl.fast import choice
+from minicl.fast import fused as fused_module
 from minicl.growth import AtEpochs
 from minicl.strategies import EWC, L2, SI, DERPlusPlus, LwF, Replay, make_strategies
 from tests.helpers import assert_same_parameters, on_host
@@ -101,8 +101,8 @@ def test_the_fast_adam_equals_the_reference_when_its_state_is_kept(xp, monkeypat
         model = mlp(3, 6, 2, classes).astype(np.float64).to(xp)
         return train(model, problem()[1], (), Adam(0.01), epochs=2, **how)
 
-    fused, adam_epoch = [], choice.adam_epoch
-    monkeypatch.setattr(choice, "adam_epoch", lambda *a: fused.append(a) or adam_epoch(*a))
+    fused, adam_epoch = [], fused_module.adam_epoch
+    monkeypatch.setattr(fused_module, "adam_epoch", lambda *a: fused.append(a) or adam_epoch(*a))
     kept = trained(keep_optimizer=True)
     assert_same_parameters(trained(keep_optimizer=True, reference=False), kept, 1e-9)
     assert len(fused) >= (6 if classes == 3 else 2)

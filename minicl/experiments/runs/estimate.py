@@ -56,7 +56,7 @@ def estimate_seconds(
     total = 0.0
     for config in configs:
         dataset = datasets[config.dataset]
-        slow = reference or config.strategy != "naive" or config.network != "mlp"
+        slow = reference or config.strategy not in ("naive", "replay") or config.network != "mlp"
         once = _training_seconds(config, dataset, xp, slow, config.alpha * config.width)
         total += once * {"naive": 1, "joint": (config.tasks + 1) / 2}.get(config.strategy, 2)
         if "dgr" in strategy_names(config.strategy):  # its VAE is about four deep networks' work

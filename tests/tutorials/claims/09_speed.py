@@ -1,7 +1,7 @@
 import numpy as np
 
+from minicl import SGD, mlp, train_continually
 from minicl.fast.cpu import CpuOps
-from minicl.strategies import EWC, Replay
 
 
 def check(nb):
@@ -24,10 +24,11 @@ def check(nb):
         assert np.allclose(result.accuracy, nb.results["reference"].accuracy, atol=0.01)
     # The back end that it names is the one that it used.
     assert nb.device_result.backend == nb.xp.__name__
-    # SGD and Adam have a fast path; momentum and tanh do not.
-    assert [name for name, covered in nb.covered.items() if covered] == ["SGD", "Adam"]
-    # EWC and replay act at each step, and so take the reference path.
-    assert EWC().acts_on_steps and Replay().acts_on_steps
+    # SGD, momentum and Adam have a fast path; tanh does not.
+    assert [name for name, covered in nb.covered.items() if not covered] == ["SGD and tanh"]
+    # EWC takes the reference path, and replay does not.
+    for name, path in {"ewc": "reference", "replay": "fast"}.items():
+        assert train_continually(mlp(784, 8), nb.tasks, SGD(), 1, strategy=name).paths == [path]
 
     # In the model, the GPU's time is flat into the tens of thousands, and it loses when narrow.
     cpu, *gpus = nb.modelled.values()
