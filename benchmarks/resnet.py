@@ -13,6 +13,7 @@ from types import ModuleType
 
 import numpy as np
 import torch
+from contenders import setup
 from torch import nn
 
 from minicl import SGD, resnet, select_backend
@@ -20,7 +21,6 @@ from minicl.continual import reference_epoch
 from minicl.continual.paths import EpochRoutine
 from minicl.experiments import markdown_table
 from minicl.fast import fastest_epoch
-from minicl.machine import blas_threads, device_name
 
 BATCH = 128
 Step = Callable[[], float]  # returning the loss makes it wait for a GPU
@@ -116,7 +116,7 @@ def main() -> None:
         rows.append(
             [depth, f"{1000 * ours:,.0f}", *versus, f"{peak_bytes(steps[0], xp) / 1e6:,.0f}"]
         )
-    print(f"{device_name(xp)}; torch {torch.__version__}; {blas_threads()} threads")
+    print(setup(xp))
     print("Milliseconds a step, and in brackets minicl's time over that\n")
     print(
         markdown_table(

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from statistics import median
 from types import ModuleType
 
+from contenders import setup
+
 from minicl import SGD, Adam, load_dataset, mlp, rotated, select_backend
 from minicl.continual import Lesson, Task, Trainer, reference_epoch, untrained_result
 from minicl.experiments import markdown_table
-from minicl.machine import blas_threads, device_name
 from minicl.strategies import ALL_STRATEGIES, make_strategies
 
 NAMES = [name for name in ALL_STRATEGIES if name not in ("joint", "online-ewc")]
@@ -59,7 +60,7 @@ def main() -> None:
         network = f"{case[1]} x {case[0]:,}, {case[2].__name__}, batch {case[3]}"
         columns.append([network, f"{1e6 * naive:,.0f}", *(f"{t / naive:.2f}" for t in others)])
     header, *rows = zip(["hidden layers", "reference, µs", *names[1:]], *columns, strict=True)
-    print(f"{device_name(xp)}; {blas_threads()} threads\n")
+    print(setup(xp), end="\n\n")
     print(markdown_table(header, rows))
 
 
