@@ -66,14 +66,15 @@ def evaluate(
     With `only`, just the tasks with those numbers are tested, and the others get NaN.
     """
     classifiers = [hook for hook in hooks if overrides(hook, "class_scores")]
-    numbers = range(len(tasks)) if only is None else [range(len(tasks))[t] for t in only]
+    every = range(len(tasks))
+    numbers = every if only is None else [every[t] for t in only]  # so that -1 is the last task
     found: dict[int, float] = {}
     shared = not model.needs_task and _inherits(model, "subnetwork")
     for group in [list(numbers)] if shared else [[t] for t in numbers]:  # a network for each group
         network = model.subnetwork(0 if shared else group[0])
         found |= accuracy_on_each(network, {t: tasks[t] for t in group}, classifiers)
         del network  # before the next task's is made
-    return [found.get(t, math.nan) for t in range(len(tasks))]
+    return [found.get(t, math.nan) for t in every]
 
 
 @tunable

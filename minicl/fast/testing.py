@@ -21,7 +21,7 @@ from minicl.continual import Hook, Task, evaluation
 from minicl.continual.kept import keep
 from minicl.data import Dataset, transforms
 from minicl.fast.guard import prediction_edits, task_edits
-from minicl.fast.step import is_chain, linear_names, weights_of
+from minicl.fast.step import is_chain, weights_of
 from minicl.nn import Sequential
 from minicl.nn.tuning import textbook
 
@@ -36,12 +36,14 @@ def accuracy_on_each(
 ) -> dict[int, float]:
     """`evaluation.accuracy_on_each`, which it calls for the tasks that it does not cover."""
     alike: dict[int, list[int]] = {}  # the numbers of the tasks that have the same images
-    for t, task in tasks.items():
-        if not classifiers and _is_covered(task, network):
-            alike.setdefault(id(task.dataset.x_test), []).append(t)
+    if not classifiers and is_chain(network):
+        W = weights_of(network)[0].W
+        for t, task in tasks.items():
+            if _is_covered(task, W):
+                alike.setdefault(id(task.dataset.x_test), []).append(t)
     found: dict[int, float] = {}
     if alike and not prediction_edits(network):
-        together = max(1, UNITS // len(weights_of(network)[0].W))
+        together = max(1, UNITS // len(W))
         for numbers in alike.values():
             for some in (numbers[i : i + together] for i in range(0, len(numbers), together)):
                 found.update(zip(some, _test(network, [tasks[t] for t in some]), strict=True))
@@ -49,13 +51,12 @@ def accuracy_on_each(
     return found | textbook(evaluation.accuracy_on_each)(network, others, classifiers)
 
 
-def _is_covered(task: Task, network: Sequential) -> bool:
-    """Tell whether `network` is a plain one on the CPU, and `task` only moves its pixels."""
+def _is_covered(task: Task, W: Array) -> bool:
+    """Tell whether `task` only moves pixels, and the first layer's `W` can be moved instead."""
     data, moves = task.dataset, (transforms.rotate, transforms.permute)
     return (
         len(data.x_test) >= FEWEST
-        and is_chain(network)
-        and isinstance(W := network.children[linear_names(network)[0]].params["W"], np.ndarray)
+        and isinstance(W, np.ndarray)
         and len(W) <= WIDEST
         and data.x_test[0].size == W.shape[1]
         and data.x_train.dtype == data.x_test.dtype == np.uint8
